@@ -1,0 +1,116 @@
+"""From a learned density to the integer tables that the range coder reads."""
+
+import heapq
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from operator import itemgetter
+
+import numpy as np
+import tensorflow as tf
+from numpy.typing import ArrayLike, NDArray
+
+from isthmus.errors import ModelError
+from isthmus.models.density import Density, mass_between
+from isthmus.models.ops.distributions import categorical_kl
+
+# A symbol takes a whole count from the others however rare it is. Below about an eighth of a count,
+# that costs more than sending it through the escape.
+_RAREST_SYMBOL_IN_COUNTS = 1 / 8
+_CHANNELS_AT_ONCE = 32
+
+
+@dataclass(frozen=True, eq=False)
+class ChannelTable:
+    """One channel's table. Symbol s stands for the value `offset + s + shift`; the escape, if any, is last."""
+
+    quantized_cdf: NDArray[np.int32]
+    """One entry more than there are symbols, rising strictly from 0 to 2^precision."""
+    offset: int
+    shift: float
+    """The median if the bottleneck rounds about it, else 0."""
+    overhead_bits: float
+    """What rounding the probabilities to counts costs a symbol."""
+
+
+def quantize_masses(masses: ArrayLike, precision: int) -> NDArray[np.int32]:
+    """The quantized CDF of `masses`, in which every symbol has at least one count."""
+    masses = np.asarray(masses, np.float64)
+    total = 1 << precision
+    if len(masses) > total:
+        raise ModelError(f"{len(masses)} symbols do not fit a table of precision {precision}")
+    counts = np.maximum(1, np.rint(masses * total)).astype(np.int64).tolist()
+    missing = total - sum(counts)
+    step = 1 if missing > 0 else -1
+
+    def cost(symbol: int) -> float:
+        count = counts[symbol]
+        return masses[symbol] * (math.log2(count) - math.log2(count + step)) if count + step else math.inf
+
+    queue = [(cost(symbol), symbol) for symbol in range(len(counts))]
+    heapq.heapify(queue)
+    for _ in range(abs(missing)):
+        symbol = queue[0][1]
+        counts[symbol] += step
+        heapq.heapreplace(queue, (cost(symbol), symbol))
+    return np.cumsum([0, *counts]).astype(np.int32)
+
+
+def escape_masses(
+    density: Density, medians: NDArray[np.float64], extents: NDArray[np.float64], precision: int
+) -> Iterator[tuple[int, NDArray[np.float64]]]:
+    """For each channel: its first bin counted from the median, and its bins' masses with the tails' last.
+
+    `extents` is [channels, 2]: how far the quantiles lie below and above the median.
+    """
+    # Half of the counts at most go to the floor of one a symbol.
+    reaches = np.clip(np.ceil(extents), 0, (1 << precision) // 4).astype(int)
+    rarest = _RAREST_SYMBOL_IN_COUNTS / (1 << precision)
+    for channel, (reach, logits, masses) in enumerate(_bins(density, medians, reaches.max(axis=1))):
+        below, above = reaches[channel]
+        common = np.flatnonzero(masses >= rarest)
+        first = max(reach - below, common.min(initial=reach))
+        last = min(reach + above, common.max(initial=reach))
+        tails = _sigmoid(logits[first]) + _sigmoid(-logits[last + 1])
+        yield int(first - reach), np.append(masses[first : last + 1], tails)
+
+
+def clipped_masses(
+    density: Density, medians: NDArray[np.float64], extents: NDArray[np.float64], precision: int
+) -> Iterator[tuple[int, NDArray[np.float64]]]:
+    """As `escape_masses`, but all channels share one range, and the end bins take the tails."""
+    reach = max(1, math.ceil(extents.max()))
+    if 2 * reach + 1 > 1 << precision:
+        raise ModelError(
+            f"the quantiles span {2 * reach + 1} symbols, too many for precision {precision}: "
+            "raise tail_mass, scale the values down or use the escape"
+        )
+    for _, logits, masses in _bins(density, medians, np.full(len(medians), reach)):
+        masses[0] += _sigmoid(logits[0])
+        masses[-1] += _sigmoid(-logits[-1])
+        yield -reach, masses
+
+
+def overhead_bits(masses: NDArray[np.float64], quantized_cdf: NDArray[np.int32]) -> float:
+    """The bits a symbol that are lost by coding a source of `masses` with `quantized_cdf`."""
+    with np.errstate(divide="ignore"):
+        logits = tf.constant(np.log(masses)), tf.constant(np.log(np.diff(quantized_cdf)))
+    return float(categorical_kl(*logits)) / math.log(2)
+
+
+def _bins(
+    density: Density, medians: NDArray[np.float64], reaches: NDArray[np.int64]
+) -> Iterator[tuple[int, NDArray[np.float64], NDArray[np.float64]]]:
+    """For each channel: a reach no less than asked, and the edge logits and masses of the bins within it."""
+    for start in range(0, len(medians), _CHANNELS_AT_ONCE):
+        block = slice(start, start + _CHANNELS_AT_ONCE)
+        reach = int(reaches[block].max())
+        edges = medians[block, None, None] + np.arange(-reach, reach + 2) - 0.5
+        logits = density.map(itemgetter(block)).logits(tf.constant(edges))[:, 0]
+        masses = mass_between(logits[:, :-1], logits[:, 1:])
+        for channel_logits, channel_masses in zip(logits.numpy(), masses.numpy(), strict=True):
+            yield reach, channel_logits, channel_masses
+
+
+def _sigmoid(logit: float) -> float:
+    return math.exp(-np.logaddexp(0, -logit))
