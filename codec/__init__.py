@@ -1,0 +1,59 @@
+"""Isthmus, a learned image codec. Importing it also teaches Pillow to open and save `.isth` files."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from isthmus import pillow_plugin
+from isthmus.api import Info, compress, decompress, info, load_model
+from isthmus.errors import (
+    DamagedFileError,
+    IsthmusError,
+    IsthmusWarning,
+    LimitError,
+    ModelError,
+    OptionError,
+    UnsupportedFormatError,
+)
+
+if TYPE_CHECKING:
+    from isthmus.engine import Model
+    from isthmus.tensor_coder import TensorCoder
+
+    __version__: str
+
+__all__ = [
+    "DamagedFileError",
+    "Info",
+    "IsthmusError",
+    "IsthmusWarning",
+    "LimitError",
+    "Model",
+    "ModelError",
+    "OptionError",
+    "TensorCoder",
+    "UnsupportedFormatError",
+    "__version__",
+    "compress",
+    "decompress",
+    "info",
+    "load_model",
+]
+
+# These bring in NumPy and the C core, which `--help` and most Pillow programs never need.
+_LAZY = {"Model": "isthmus.engine", "TensorCoder": "isthmus.tensor_coder"}
+
+if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.
+
+    def __getattr__(name: str) -> Any:
+        if name == "__version__":
+            return import_module("importlib.metadata").version("isthmus")
+        if name in _LAZY:
+            return getattr(import_module(_LAZY[name]), name)
+        raise AttributeError(f"module 'isthmus' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+pillow_plugin.register()

@@ -1,0 +1,134 @@
+"""Writing a decompressed picture in a format that other programs read, with its look and its metadata."""
+
+import io
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from PIL import ExifTags, Image
+
+from isthmus import exif
+from isthmus.api import thread_count
+from isthmus.errors import LimitError, OptionError
+from isthmus.limits import MAX_SIDE
+from isthmus.metadata import Metadata
+from isthmus.notices import notify
+
+_JPEG_EXIF_BYTES, _JPEG_XMP_BYTES = 65527, 65504  # what one marker segment holds after its name
+
+
+@dataclass(frozen=True)
+class Format:
+    media_type: str
+    extensions: tuple[str, ...]  # the usual one first
+    title: str
+    options: dict[str, Any] = field(default_factory=dict)  # for Pillow's writer
+    max_side: int = MAX_SIDE
+    holds_alpha: bool = True
+    holds_grey: bool = True
+    holds_metadata: bool = True
+
+
+FORMATS = {
+    "png": Format("image/png", (".png",), "PNG"),
+    "jpeg": Format(
+        "image/jpeg", (".jpg", ".jpeg"), "JPEG", {"quality": 95, "subsampling": 0}, 65500, holds_alpha=False
+    ),
+    "webp": Format(
+        "image/webp",
+        (".webp",),
+        "WebP",
+        {"lossless": True, "exact": True, "method": 1, "quality": 0},
+        16383,
+        holds_grey=False,
+    ),
+    "avif": Format(
+        "image/avif",
+        (".avif",),
+        "AVIF",
+        {"quality": 90, "subsampling": "4:4:4", "speed": 8},
+        32768,
+        holds_grey=False,
+    ),
+    "tiff": Format("image/tiff", (".tiff", ".tif"), "TIFF"),
+    "bmp": Format("image/bmp", (".bmp",), "BMP", holds_alpha=False, holds_metadata=False),
+    "ppm": Format(
+        "image/x-portable-anymap", (".ppm", ".pgm", ".pnm"), "PPM", holds_alpha=False, holds_metadata=False
+    ),
+}
+
+
+def render(image: Image.Image, format: str, threads: int | None = None) -> bytes:
+    """The file for an image from `decompress`. What `format` cannot hold is reported in a notice."""
+    if format not in FORMATS:
+        raise OptionError(f"format must be one of {', '.join(FORMATS)}, not {format!r}")
+    target = FORMATS[format]
+    if max(image.size) > target.max_side:
+        raise LimitError(
+            f"the picture is {image.width}x{image.height}, and {target.title} holds at most "
+            f"{target.max_side:,} pixels a side; use PNG"
+        )
+    metadata = Metadata.from_info(image.info)
+    if format == "png":
+        from isthmus.png_writer import write_png
+
+        return write_png(image, metadata, thread_count(threads))
+
+    image, profile = _carry_colour(image, metadata, target)
+    if image.mode in ("LA", "RGBA") and not target.holds_alpha:
+        notify(f"{target.title} has no transparency, so the picture was flattened onto white")
+        flat = Image.new(image.mode[:-1], image.size, "white")
+        flat.paste(image, mask=image)
+        image = flat
+    metadata = _what_fits(replace(metadata, icc_profile=profile, gamma=None, chromaticity=None), format)
+    options = target.options | {"icc_profile": None} | metadata.to_info()
+    if format == "avif":
+        options["max_threads"] = thread_count(threads)
+    if format == "tiff":
+        tags = exif.descriptive_tags(metadata.exif)
+        options["tiffinfo"] = tags | ({ExifTags.Base.XMLPacket: metadata.xmp} if metadata.xmp else {})
+    file = io.BytesIO()
+    image.save(file, format, **options)
+    return file.getvalue()
+
+
+def _carry_colour(image: Image.Image, metadata: Metadata, target: Format) -> tuple[Image.Image, bytes]:
+    """The image and the profile to write. Where the profile cannot go along, it is applied."""
+    from isthmus import icc
+
+    mode, profile = image.mode.removesuffix("A"), metadata.icc_profile
+    if not profile and (metadata.gamma or metadata.chromaticity):
+        with suppress(ValueError):  # Viewers ignore such numbers too.
+            profile = icc.make_profile(metadata.gamma, metadata.chromaticity, grey=mode == "L")
+    if profile and icc.mode_of(profile) != mode:
+        notify("the ICC profile is unusable, and was dropped")
+        return image, b""
+    if not profile or (target.holds_metadata and (mode == "RGB" or target.holds_grey)):
+        return image, profile
+    notify(f"{target.title} cannot hold the picture's colour profile, so the picture was converted to sRGB")
+    converted = icc.to_srgb(image.convert(mode), profile).convert(mode)
+    if image.mode != mode:
+        converted.putalpha(image.getchannel("A"))
+    return converted, b""
+
+
+def _what_fits(metadata: Metadata, format: str) -> Metadata:
+    target = FORMATS[format]
+
+    def kept(name: str, block: bytes, jpeg_limit: int) -> bytes:
+        if block and not target.holds_metadata:
+            notify(f"{target.title} cannot hold {name}, so it was left out")
+        elif format == "jpeg" and len(block) > jpeg_limit:
+            notify(f"the {name} is too large for JPEG ({len(block):,} bytes), so it was left out")
+        # These two writers parse EXIF, which the others only carry along.
+        elif block and name == "EXIF" and format in ("tiff", "avif") and not exif.is_well_formed(block):
+            notify(f"the EXIF is malformed, so it was left out of the {target.title}")
+        else:
+            return block
+        return b""
+
+    return replace(
+        metadata,
+        exif=kept("EXIF", metadata.exif, _JPEG_EXIF_BYTES),
+        xmp=kept("XMP", metadata.xmp, _JPEG_XMP_BYTES),
+    )

@@ -1,0 +1,90 @@
+"""`Image.open("a.isth")` and `image.save("a.isth")`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO
+
+from PIL import Image, ImageFile
+
+from isthmus import api, container
+from isthmus.errors import IsthmusError
+from isthmus.metadata import Metadata
+from isthmus.signatures import MAGIC
+
+FORMAT = "ISTHMUS"
+MEDIA_TYPE = "image/x-isthmus"
+
+_SAVE_OPTIONS = ("quality", "tune", "model", "threads", "target_size", "strip", "max_pixels")
+_METADATA_OPTIONS = ("icc_profile", "exif", "xmp", "dpi")
+
+
+class PluginError(IsthmusError, OSError):
+    """Programs written for Pillow catch OSError for a bad file."""
+
+
+@contextmanager
+def _as_pillow_error() -> Iterator[None]:
+    try:
+        yield
+    except IsthmusError as error:
+        raise PluginError(str(error)) from error
+
+
+class IsthmusImageFile(ImageFile.ImageFile):
+    format = FORMAT
+    format_description = "Isthmus learned image codec"
+
+    def _open(self) -> None:
+        assert self.fp is not None
+        self._scale = 1
+        # EXIF and XMP lie at the end, and Pillow's plugins have them in `info` before `load`.
+        self._data = self.fp.read()
+        with _as_pillow_error():
+            contents = container.read(self._data)
+            metadata = Metadata.from_chunks(contents.chunks)
+        self._header = contents.layout.header
+        self._mode, self._size = self._header.mode, self._header.size_at(1)
+        self.info.update(metadata.to_info().items())
+        self.tile = [ImageFile._Tile("isthmus", (0, 0, *self.size))]  # Pillow's sign of "not loaded yet"
+
+    def draft(
+        self, mode: str | None, size: tuple[int, int] | None
+    ) -> tuple[str, tuple[int, int, float, float]] | None:
+        """Decode only as far as the smallest scale that is at least `size`. As with JPEG, it works once."""
+        if not self.tile or not size or self._scale != 1:
+            return None
+        width, height = self.size
+        fitting = (s for s in container.SEGMENT_SCALES if width >= s * size[0] and height >= s * size[1])
+        self._scale = next(fitting, 1)
+        self._size = self._header.size_at(self._scale)
+        return self.mode, (0, 0, width / self._scale, height / self._scale)
+
+    def load(self) -> "Image.core.PixelAccess | None":
+        if self.tile:
+            # `Image.open` has applied Pillow's pixel limit, which is the one that its users set.
+            pixels = self._header.width * self._header.height
+            with _as_pillow_error():
+                self.im = api.decompress(self._data, scale=self._scale, max_pixels=pixels).im
+            self.tile, self.readonly, self._data = [], 0, b""
+            if self._exclusive_fp and self.fp:
+                self.fp.close()
+            self.fp = None
+        return Image.Image.load(self)
+
+
+def _save(image: Image.Image, file: IO[bytes], filename: str | bytes) -> None:
+    options = image.encoderinfo
+    overrides = {key: options[key] for key in _METADATA_OPTIONS if key in options}
+    if isinstance(overrides.get("exif"), Image.Exif):
+        overrides["exif"] = overrides["exif"].tobytes()
+    if overrides:
+        image = image.copy()
+        image.info.update(overrides.items())
+    file.write(api.compress(image, **{key: options[key] for key in _SAVE_OPTIONS if key in options}))
+
+
+def register() -> None:
+    Image.register_open(FORMAT, IsthmusImageFile, lambda prefix: prefix.startswith(MAGIC))
+    Image.register_save(FORMAT, _save)
+    Image.register_extension(FORMAT, ".isth")
+    Image.register_mime(FORMAT, MEDIA_TYPE)

@@ -1,0 +1,85 @@
+"""Finding the step code whose file just fits a budget."""
+
+import math
+from collections.abc import Callable
+
+from isthmus.errors import OptionError
+from isthmus.notices import notify
+
+_FLOOR = 0.97  # of the budget
+_AIM = 0.988
+# Size is noisy in the step, so where it jumps over the window a nearby step may still land in it.
+_NEIGHBOURS = (1, -1, 2, -2, 3, -3, 5, -5)
+
+
+def fit(
+    encode: Callable[[int], bytes], budget: int, *, fixed: int, steps: range, first: float, slope: float
+) -> bytes:
+    """The file that `encode` makes at some step in `steps`, 97 to 100% of `budget` bytes long if one is found.
+
+    `fixed` bytes of each file do not depend on the step. The logarithm of the rest is close to linear in the
+    step, with about this (negative) `slope`, so the search is by secants from the guess `first`.
+    """
+    sizes: dict[int, int] = {}
+    best = b""
+
+    def lands(step: int) -> bool:
+        nonlocal best
+        file = encode(step)
+        sizes[step] = len(file)
+        if len(best) < len(file) <= budget:
+            best = file
+        return len(best) >= _FLOOR * budget
+
+    def level(size: float) -> float:
+        return math.log(max(size - fixed, 1))
+
+    # The answer lies strictly between these, which start just outside the range.
+    too_large, too_small = steps.start - 1, steps.stop
+    guess = first if budget > fixed else steps[-1]
+    trail: list[tuple[int, float]] = []  # each step tried, and how far above the aim its size was
+    while too_small - too_large > 1:
+        step = min(max(round(guess), too_large + 1), too_small - 1)
+        if lands(step):
+            return best
+        if sizes[step] > budget:
+            too_large = step
+        else:
+            too_small = step
+        trail.append((step, level(sizes[step]) - level(_AIM * budget)))
+        guess = _next_guess(trail, slope, too_large, too_small, steps)
+
+    if not best:
+        kept = f", of which {fixed:,} are header, metadata and alpha" if 2 * fixed > sizes[too_large] else ""
+        raise OptionError(
+            f"the target size of {budget:,} bytes cannot be met: "
+            f"the smallest size possible is {sizes[too_large]} bytes{kept}"
+        )
+    if too_small == steps.start:
+        notify(f"the file is {len(best):,} bytes, under the target of {budget:,}, at the highest quality")
+        return best
+    nearby = (too_small + offset for offset in _NEIGHBOURS)
+    if not any(lands(step) for step in nearby if step in steps and step not in sizes):
+        notify(f"the file is {len(best):,} bytes: no quality was found that comes nearer to {budget:,}")
+    return best
+
+
+def _next_guess(
+    trail: list[tuple[int, float]], slope: float, too_large: int, too_small: int, steps: range
+) -> float:
+    step, excess = trail[-1]
+    if len(trail) == 1:
+        return step - excess / slope
+    earlier_step, earlier_excess = trail[-2]
+    slope = (excess - earlier_excess) / (step - earlier_step)
+    guess = step - excess / slope if slope < 0 else math.copysign(len(steps), excess) + step
+    # A secant crawls on a curve with plateaus and jumps. Halving the bracket on every try that did not halve
+    # the error bounds the search.
+    stalled = len(trail) > 2 and abs(excess) > min(abs(error) for _, error in trail[:-1]) / 2
+    if too_large in steps and too_small in steps:
+        return guess if too_large < guess < too_small and not stalled else (too_large + too_small) / 2
+    return (
+        step + math.copysign(max(abs(guess - step), 2 * abs(step - earlier_step)), excess)
+        if stalled
+        else guess
+    )
