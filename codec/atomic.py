@@ -5,6 +5,8 @@ import os
 import stat
 from pathlib import Path
 
+_PREFIX, _SUFFIX = ".isthmus-", ".tmp"
+
 
 def write_atomically(path: str | os.PathLike[str], data: bytes | memoryview, *, overwrite: bool) -> None:
     """Write `data` to `path`, whose folder must exist.
@@ -33,9 +35,14 @@ def is_stream(path: str | os.PathLike[str]) -> bool:
     return stat.S_ISCHR(mode) or stat.S_ISFIFO(mode)
 
 
+def is_temporary(name: str) -> bool:
+    """Whether a file of this name is a write in progress, or one that was killed."""
+    return name.startswith(_PREFIX) and name.endswith(_SUFFIX)
+
+
 def _write_and_rename(path: Path, data: bytes | memoryview, overwrite: bool) -> None:
     # The final name is left out of this one, since it may already be as long as a name can be.
-    temporary = path.parent / f".isthmus-{os.urandom(8).hex()}.tmp"
+    temporary = path.parent / f"{_PREFIX}{os.urandom(8).hex()}{_SUFFIX}"
     try:
         with temporary.open("xb") as file:
             if overwrite and path.is_file():

@@ -1,0 +1,59 @@
+"""The info command."""
+
+import dataclasses
+import json
+
+import click
+
+import isthmus
+from isthmus.cli.convert import PATH
+from isthmus.cli.report import name_of
+from isthmus.cli.terminal import describe, format_size, print_result, printable, read_input, say
+from isthmus.container import read_layout
+
+EXAMPLES = """\b
+Examples:
+  isthmus info photo.isth
+  isthmus info archive/*.isth --json
+"""
+
+_CHANNELS = {1: "grey", 2: "grey and alpha", 3: "RGB", 4: "RGB and alpha"}
+
+
+@click.command(epilog=EXAMPLES)
+@click.argument("files", nargs=-1, required=True, type=PATH, metavar="FILE...")
+@click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each file.")
+@click.pass_context
+def info(ctx: click.Context, files: tuple[str, ...], as_json: bool) -> None:
+    """Describe .isth files and verify their checksums."""
+    status = 0
+    for name in files:
+        try:
+            facts = isthmus.info(read_input(name, read_layout))
+        except Exception as error:
+            status, cause = 1, describe(error, name)
+            say(f"isthmus: {name_of(name)}: {cause}")
+            if as_json:
+                print_result(json.dumps({"file": name, "error": cause}))
+        else:
+            print_result(
+                json.dumps({"file": name, **dataclasses.asdict(facts)}) if as_json else _as_text(name, facts)
+            )
+    ctx.exit(status)
+
+
+def _as_text(name: str, facts: isthmus.Info) -> str:
+    blocks = {"ICC": facts.icc_size, "EXIF": facts.exif_size, "XMP": facts.xmp_size}
+    rows = {
+        "picture": f"{facts.width}x{facts.height}, {_CHANNELS[facts.channels]}, {facts.bit_depth} bits",
+        "size": f"{facts.size:,} bytes, {8 * facts.size / (facts.width * facts.height):.3f} bits a pixel",
+        "format": f"version {facts.version}",
+        "model": f"{facts.model_id} ({facts.model_name or 'not shipped: decompress needs --model'})",
+        "metadata": ", ".join(f"{kind} {format_size(size)}" for kind, size in blocks.items() if size)
+        or "none",
+        "previews": ", ".join(
+            f"1/{scale} in {size:,}" for scale, size in facts.prefix_sizes.items() if scale > 1
+        )
+        + " bytes",
+    }
+    return "\n".join([printable(name_of(name)), *(f"  {label:<9} {text}" for label, text in rows.items())])

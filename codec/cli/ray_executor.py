@@ -1,0 +1,174 @@
+"""Runs a batch on a Ray cluster.
+
+Bytes travel to the workers and back, and only the driver touches files. So the nodes need no shared
+file system, and a task that dies leaves nothing behind and can simply be run again.
+"""
+
+import dataclasses
+import functools
+import logging
+import os
+import socket
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import isthmus
+from isthmus.cli.extras import needing_extra
+from isthmus.cli.jobs import Converted
+from isthmus.cli.operations import Operation
+from isthmus.cli.terminal import say, unwind_on_sigterm
+from isthmus.engine import Model, shipped_models
+from isthmus.errors import IsthmusError, OptionError
+
+MAX_FILES_IN_FLIGHT = 1024
+_RETRIES = 3  # after a lost worker or node; a bad file is not tried again
+_CONNECT_SECONDS = 10
+_SURVEY_SECONDS = 5
+_MEMORY_UNIT = 2**28  # Ray queues each distinct resource request apart, so requests are few and coarse
+
+# A user's model as (file name, contents).
+ModelFile = tuple[str, bytes]
+
+
+@contextmanager
+def connect(address: str, operation: Operation, cores: int | None) -> Iterator["RayExecutor"]:
+    """Join the cluster at `address`, or start one on this machine for "local"."""
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    options: dict[str, Any] = {}
+    if address == "local":
+        # Ray's switch for a one-machine cluster: it takes 127.0.0.1 as its address and looks for no other.
+        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+        options = {"num_cpus": cores, "include_dashboard": False}
+    with needing_extra("ray", "--ray"):
+        import ray
+
+    if address not in ("local", "auto"):
+        _check_reachable(address)
+    try:
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
+    except (ConnectionError, RuntimeError, ValueError) as error:
+        raise IsthmusError(f"cannot use Ray at {address}: {' '.join(str(error).split())}") from None
+    unwind_on_sigterm()  # Ray has just installed a handler of its own
+    executor = None
+    try:
+        executor = RayExecutor(operation, cores)
+        executor.check_workers()
+        yield executor
+    finally:
+        if executor:
+            executor.close()
+        ray.shutdown()
+
+
+def _check_reachable(address: str) -> None:
+    """Ray itself would retry for many minutes."""
+    try:
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        host, port = parts.hostname, parts.port
+    except ValueError:
+        host = port = None
+    if not (host and port):
+        raise OptionError(f"--ray takes 'local', 'auto' or HOST:PORT, not '{address}'")
+    try:
+        socket.create_connection((host, port), _CONNECT_SECONDS).close()
+    except OSError as error:
+        raise IsthmusError(f"cannot reach Ray at {address}: {error.strerror or error}") from None
+
+
+class RayExecutor:
+    """One single-core task a file."""
+
+    def __init__(self, operation: Operation, cores: int | None) -> None:
+        import ray
+
+        self._cores = cores
+        self._task = ray.remote(num_cpus=1, max_retries=_RETRIES)(_convert)
+        self._operation, self._model_file = operation, None
+        if isinstance(operation.model, str) and all(
+            operation.model != model.name for model in shipped_models()
+        ):
+            path = Path(operation.model)
+            self._operation = dataclasses.replace(operation, model=None)
+            self._model_file = ray.put((path.name, path.read_bytes()))
+        self._submitting = threading.Lock()
+        self._closed = False
+        self._survey()
+
+    def check_workers(self) -> None:
+        """Fail once, and not once a file, where the workers lack this version of Isthmus."""
+        if not self._cluster_cores:
+            say("isthmus: waiting for the Ray cluster to offer a CPU")
+        self._run(None, {})
+
+    def capacity(self) -> int:
+        if time.monotonic() - self._surveyed > _SURVEY_SECONDS:
+            self._survey()
+        # Twice the cores hides the transfers, and shows an autoscaler that there is demand for more.
+        return min(self._cores or max(2 * self._cluster_cores, 4), MAX_FILES_IN_FLIGHT)
+
+    def convert(self, data: bytes) -> Converted:
+        # A request that no node can meet would wait for ever.
+        memory = min(self._operation.memory_needed(data), self._node_memory) // _MEMORY_UNIT * _MEMORY_UNIT
+        return self._run(data, {"memory": memory} if memory else {})
+
+    def close(self) -> None:
+        """A task submitted after ray.shutdown() would start a new cluster."""
+        with self._submitting:
+            self._closed = True
+
+    def _run(self, data: bytes | None, resources: dict[str, int]) -> Any:
+        from ray.exceptions import RayError, RayTaskError
+
+        with self._submitting:
+            if self._closed:
+                raise IsthmusError("the run has ended")
+            task = self._task.options(**resources) if resources else self._task
+            future = task.remote(_version(), self._operation, self._model_file, data).future()
+        try:
+            return future.result()
+        except RayError as error:
+            cause = error.cause if isinstance(error, RayTaskError) else error
+            if isinstance(cause, IsthmusError | MemoryError):
+                raise cause from None
+            lines = str(cause).strip().splitlines() or [type(cause).__name__]
+            # A worker's failure arrives as a traceback, whose cause is last. Ray's own begin with theirs.
+            text = lines[-1] if isinstance(error, RayTaskError) else lines[0]
+            raise IsthmusError(f"failed on the Ray cluster: {text}") from None
+
+    def _survey(self) -> None:
+        import ray
+
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+        self._cluster_cores = int(sum(node["CPU"] for node in nodes))
+        self._node_memory = int(min((node.get("memory", 0) for node in nodes), default=0))
+        self._surveyed = time.monotonic()
+
+
+@functools.cache
+def _version() -> str:
+    return isthmus.__version__
+
+
+def _convert(
+    version: str, operation: Operation, model_file: ModelFile | None, data: bytes | None
+) -> Converted | None:
+    """The task. Without `data` it only checks that this worker could do the work."""
+    if version != _version():
+        raise IsthmusError(f"a Ray worker has Isthmus {_version()}, and this machine has {version}")
+    if model_file:
+        operation = dataclasses.replace(operation, model=_load_model(*model_file))
+    return None if data is None else operation.convert(data, 1)
+
+
+@functools.lru_cache(maxsize=1)
+def _load_model(name: str, contents: bytes) -> Model:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, name)
+        path.write_bytes(contents)
+        return isthmus.load_model(path)
