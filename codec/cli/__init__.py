@@ -1,5 +1,6 @@
 """The `isthmus` program. Every way that it can end is turned into a message and an exit status here."""
 
+import gc
 import os
 import signal
 import sys
@@ -20,11 +21,13 @@ BAD_USAGE = 2
 def main() -> NoReturn:
     warnings.showwarning = lambda message, *_, **__: say(f"isthmus: warning: {message}")
     try:
-        sys.exit(run())
+        status = run()
     except (click.Abort, KeyboardInterrupt):
         _die_by(signal.SIGINT)
     except Terminated:
         _die_by(signal.SIGTERM)
+    gc.freeze()  # Searching NumPy's modules for garbage on the way out is a tenth of a cold start.
+    sys.exit(status)
 
 
 def run(arguments: Sequence[str] | None = None) -> int:

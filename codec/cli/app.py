@@ -7,14 +7,6 @@ from isthmus.cli.extras import DelegatedCommand
 from isthmus.cli.info import info
 from isthmus.cli.terminal import print_result
 
-EXAMPLES = """\b
-Examples:
-  isthmus compress photo.png
-  isthmus decompress photo.isth -o restored.png
-  isthmus compress photos/ -o archive/ -q 85
-  isthmus COMMAND --help
-"""
-
 
 class _OrderedGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -37,21 +29,29 @@ def _print_completion_script(ctx: click.Context, _: click.Parameter, shell: str 
     cls=_OrderedGroup,
     invoke_without_command=True,
     subcommand_metavar="COMMAND [ARGS]...",
-    epilog=EXAMPLES,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="isthmus", message="%(prog)s %(version)s")
 @click.option(
     "--show-completion",
     type=click.Choice(["bash", "zsh", "fish"]),
+    metavar="SHELL",
     is_eager=True,
     expose_value=False,
     callback=_print_completion_script,
-    help="Print the shell's completion script and exit.",
+    help="Print a completion script for bash, zsh or fish.",
 )
 @click.pass_context
 def app(ctx: click.Context) -> None:
-    """Isthmus, a learned image codec."""
+    """Isthmus, a learned image codec.
+
+    \b
+    Examples:
+      isthmus compress photo.png
+      isthmus decompress photo.isth -o restored.png
+      isthmus compress photos/ -o archive/ -q 85
+      isthmus COMMAND --help
+    """
     if ctx.invoked_subcommand is None:
         click.echo(ctx.get_help(), err=True)
         ctx.exit(click.UsageError.exit_code)

@@ -57,9 +57,7 @@ class Batch:
         finally:
             self._abandon()
         if self._disk_error:
-            raise IsthmusError(
-                f"stopped: {self._disk_error.strerror}; the same command will carry on from here"
-            )
+            raise IsthmusError(f"stopped: {self._disk_error.strerror}")
 
     def _start(self, job: Job) -> None:
         try:

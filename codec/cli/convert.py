@@ -13,21 +13,6 @@ from isthmus.errors import OptionError
 from isthmus.limits import MAX_PIXELS
 from isthmus.output import FORMATS
 
-COMPRESS_EXAMPLES = """\b
-Examples:
-  isthmus compress photo.png                      writes photo.isth
-  isthmus compress photo.jpg -o small.isth --target-size 50k --strip
-  isthmus compress photos/ -o archive/ -q 85      a whole tree; run it again to resume
-  isthmus compress - < photo.png > photo.isth
-"""
-
-DECOMPRESS_EXAMPLES = """\b
-Examples:
-  isthmus decompress photo.isth -o restored.png
-  isthmus decompress archive/ -o thumbnails/ --scale 8 --format jpeg
-  head -c 4000 photo.isth | isthmus decompress - --partial > preview.png
-"""
-
 Command = Callable[..., None]
 
 _FORMAT_BY_EXTENSION = {extension: name for name in FORMATS for extension in FORMATS[name].extensions}
@@ -83,7 +68,7 @@ def _shared_options(command: Command) -> Command:
     return command
 
 
-@click.command(epilog=COMPRESS_EXAMPLES)
+@click.command()
 @_inputs_and_output
 @click.option(
     "-q",
@@ -119,6 +104,13 @@ def compress(
     """Compress pictures to .isth files.
 
     Each INPUT is a picture, a folder of them, or - for standard input.
+
+    \b
+    Examples:
+      isthmus compress photo.png                   # writes photo.isth
+      isthmus compress photo.jpg -o small.isth --target-size 50k --strip
+      isthmus compress photos/ -o archive/ -q 85   # run it again to resume
+      isthmus compress - < photo.png > photo.isth
     """
     if quality is not None and target_size is not None:
         ctx.fail("give --quality or --target-size, not both")
@@ -131,7 +123,7 @@ def compress(
     ctx.exit(dispatch.run(operation, request))
 
 
-@click.command(epilog=DECOMPRESS_EXAMPLES)
+@click.command()
 @_inputs_and_output
 @click.option(
     "--format",
@@ -162,6 +154,12 @@ def decompress(
     """Decompress .isth files to ordinary pictures.
 
     Each INPUT is a .isth file, a folder of them, or - for standard input.
+
+    \b
+    Examples:
+      isthmus decompress photo.isth -o restored.png
+      isthmus decompress archive/ -o thumbnails/ --scale 8 --format jpeg
+      head -c 4000 photo.isth | isthmus decompress - --partial > preview.png
     """
     request = dispatch.Request(**options)
     extension = "" if request.is_batch else Path(request.output or "").suffix.lower()

@@ -72,10 +72,10 @@ def run(operation: Operation, request: Request) -> int:
 def _run_single(operation: Operation, request: Request, report: Report) -> None:
     job = _single_job(operation, request)
     operation = _with_model_loaded(operation)
-    started = time.perf_counter()
     try:
         data = read_input(job.source, operation.check_start)
         _check_target(job, request.force)
+        started = time.perf_counter()
         converted = operation.convert(data, request.threads)
         if job.target == STANDARD_STREAM:
             write_standard_output(converted.data)
@@ -125,11 +125,13 @@ def _run_batch(operation: Operation, request: Request, report: Report) -> None:
     with _executor(operation, request, plan) as executor:
         if request.output:
             Path(request.output).mkdir(parents=True, exist_ok=True)
+        finished = False
         try:
             with report.progress_bar(plan):
                 Batch(operation, executor, report.add, force=request.force).run(plan)
+            finished = True
         finally:
-            report.close_batch(operation.verb)
+            report.close_batch(operation.verb, finished=finished)
     if report.is_empty:
         raise IsthmusError(f"found no {operation.input_kind}")
 
@@ -161,7 +163,7 @@ def _executor(operation: Operation, request: Request, plan: Plan) -> AbstractCon
     if request.ray:
         from isthmus.cli import ray_executor
 
-        return ray_executor.connect(request.ray, operation, request.threads)
+        return ray_executor.connect(request.ray, operation, request.threads, quiet=request.quiet)
     cores = thread_count(request.threads)
     files = sum(1 for _ in itertools.islice(plan, cores))
     return nullcontext(LocalExecutor(loaded, cores=cores, memory=memory_budget(), files=files))

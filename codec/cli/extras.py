@@ -74,10 +74,7 @@ class DelegatedCommand(click.Command):
         import typer
 
         module, _, function = self._function.partition(":")
-        program = typer.Typer(
-            add_completion=False,
-            rich_markup_mode=None,
-        )
+        program = typer.Typer(add_completion=False, rich_markup_mode=None)
         program.command(self.name, context_settings={"help_option_names": ["-h", "--help"]})(
             getattr(importlib.import_module(module), function)
         )

@@ -11,21 +11,21 @@ from isthmus.cli.report import name_of
 from isthmus.cli.terminal import describe, format_size, print_result, printable, read_input, say
 from isthmus.container import read_layout
 
-EXAMPLES = """\b
-Examples:
-  isthmus info photo.isth
-  isthmus info archive/*.isth --json
-"""
-
 _CHANNELS = {1: "grey", 2: "grey and alpha", 3: "RGB", 4: "RGB and alpha"}
 
 
-@click.command(epilog=EXAMPLES)
+@click.command()
 @click.argument("files", nargs=-1, required=True, type=PATH, metavar="FILE...")
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each file.")
 @click.pass_context
 def info(ctx: click.Context, files: tuple[str, ...], as_json: bool) -> None:
-    """Describe .isth files and verify their checksums."""
+    """Describe .isth files and verify their checksums.
+
+    \b
+    Examples:
+      isthmus info photo.isth
+      isthmus info archive/*.isth --json
+    """
     status = 0
     for name in files:
         try:

@@ -6,6 +6,7 @@ file system, and a task that dies leaves nothing behind and can simply be run ag
 
 import dataclasses
 import functools
+import io
 import logging
 import os
 import socket
@@ -13,10 +14,12 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
+
+import click
 
 import isthmus
 from isthmus.cli.extras import needing_extra
@@ -37,7 +40,7 @@ ModelFile = tuple[str, bytes]
 
 
 @contextmanager
-def connect(address: str, operation: Operation, cores: int | None) -> Iterator["RayExecutor"]:
+def connect(address: str, operation: Operation, cores: int | None, *, quiet: bool) -> Iterator["RayExecutor"]:
     """Join the cluster at `address`, or start one on this machine for "local"."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     options: dict[str, Any] = {}
@@ -50,20 +53,30 @@ def connect(address: str, operation: Operation, cores: int | None) -> Iterator["
 
     if address not in ("local", "auto"):
         _check_reachable(address)
-    try:
-        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
-    except (ConnectionError, RuntimeError, ValueError) as error:
-        raise IsthmusError(f"cannot use Ray at {address}: {' '.join(str(error).split())}") from None
-    unwind_on_sigterm()  # Ray has just installed a handler of its own
-    executor = None
-    try:
-        executor = RayExecutor(operation, cores)
+    with redirect_stdout(_RayMessages(quiet)), ExitStack() as cleanup:
+        cleanup.callback(ray.shutdown)
+        try:
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
+        except Exception as error:  # of many types: no cluster, another version, a missing token
+            raise IsthmusError(f"cannot use Ray at {address}: {' '.join(str(error).split())}") from None
+        unwind_on_sigterm()  # Ray has just installed a handler of its own
+        executor = cleanup.enter_context(closing(RayExecutor(operation, cores)))
         executor.check_workers()
         yield executor
-    finally:
-        if executor:
-            executor.close()
-        ray.shutdown()
+
+
+class _RayMessages(io.StringIO):
+    """Ray prints the cluster's events, such as a lost node, on standard output, which belongs to --json."""
+
+    def __init__(self, quiet: bool) -> None:
+        super().__init__()
+        self._quiet = quiet
+
+    def write(self, text: str) -> int:
+        first_sentence = " ".join(click.unstyle(text).split()).partition(". ")[0]  # the rest is logs
+        if first_sentence and not self._quiet:
+            say(f"isthmus: Ray: {first_sentence}")
+        return len(text)
 
 
 def _check_reachable(address: str) -> None:
@@ -89,7 +102,8 @@ class RayExecutor:
 
         self._cores = cores
         self._task = ray.remote(num_cpus=1, max_retries=_RETRIES)(_convert)
-        self._operation, self._model_file = operation, None
+        self._operation = operation
+        self._model_file: Any = None  # a reference to a ModelFile
         if isinstance(operation.model, str) and all(
             operation.model != model.name for model in shipped_models()
         ):

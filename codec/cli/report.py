@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-import sys
+import os
 import threading
 import time
 from collections import Counter
@@ -50,7 +50,7 @@ class Report:
                 f"{self._sizes()} in {outcome.seconds:.2f} s"
             )
 
-    def close_batch(self, verb: str) -> None:
+    def close_batch(self, verb: str, *, finished: bool) -> None:
         if self._quiet or self.is_empty:
             return
         done = self.counts["done"]
@@ -64,12 +64,14 @@ class Report:
         ):
             if self.counts[status]:
                 parts.append(f"{self.counts[status]:,} {status}{reason}")
+        if not finished:
+            parts.append("stopped early (run it again to resume)")
         say("; ".join(parts))
 
     @contextmanager
     def progress_bar(self, jobs: Iterable[Job]) -> Iterator[None]:
         """A bar on a terminal. `jobs` is counted in the background, so that work starts at once."""
-        if self._quiet or not (sys.stderr and sys.stderr.isatty()) or (self._as_json and sys.stdout.isatty()):
+        if self._quiet or not os.isatty(2) or (self._as_json and os.isatty(1)):
             yield
             return
         from rich import progress

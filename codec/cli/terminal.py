@@ -56,7 +56,9 @@ def describe(error: BaseException, about: str | None = None) -> str:
         return "out of memory"
     if isinstance(error, OSError):
         cause = error.strerror or str(error)
-        return cause if error.filename in (None, about) else f"{error.filename}: {cause}"
+        if error.filename is None or (about and Path(str(error.filename)) == Path(about)):
+            return cause
+        return f"{error.filename}: {cause}"
     return f"internal error: {type(error).__name__}: {error} (PYTHONDEVMODE=1 shows where)"
 
 

@@ -70,6 +70,7 @@ def raise_loopback():
 if __name__ == "__main__":
     raise_loopback()
     os.environ.pop("RAY_ADDRESS", None)
-    os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_TMPDIR=sys.argv[2])
+    # Ray keeps its cluster's token in the home folder.
+    os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_TMPDIR=sys.argv[2], HOME=sys.argv[2])
     Path("result.json").write_text(json.dumps(globals()[sys.argv[1]]()))
     os._exit(0)  # the namespace ends the cluster, and faster than Ray would
