@@ -141,21 +141,13 @@ def _check_batch(operation: Operation, request: Request) -> None:
         raise OptionError("standard input has no name, so it needs to be the only input, and -o a file")
     if request.output == STANDARD_STREAM:
         raise OptionError("standard output takes only one file")
-    output, last = request.output, request.inputs[-1]
-    if (
-        output
-        and not request.output_is_folder
-        and (os.path.lexists(output) or operation.is_output_name(output))
-    ):
-        raise OptionError(f"several files need a folder for -o, and {output} is a file's name")
-    # Other codecs' programs take "IN OUT".
-    if (
-        len(request.inputs) == 2
-        and not output
-        and operation.is_output_name(last)
-        and not os.path.lexists(last)
-    ):
-        raise OptionError(f"{last} does not exist; if it is the output, write: -o {last}")
+    if request.output and not request.output_is_folder:
+        if os.path.lexists(request.output) or operation.is_output_name(request.output):
+            raise OptionError(f"several files need a folder for -o, and {request.output} is a file's name")
+    elif not request.output and len(request.inputs) == 2:  # Other codecs' programs take "IN OUT".
+        last = request.inputs[1]
+        if operation.is_output_name(last) and not os.path.lexists(last):
+            raise OptionError(f"{last} does not exist; if it is the output, write: -o {last}")
 
 
 def _executor(operation: Operation, request: Request, plan: Plan) -> AbstractContextManager[Executor]:

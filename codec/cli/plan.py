@@ -1,6 +1,8 @@
 """From the inputs that the user named to jobs, one at a time, so that a huge tree takes no memory."""
 
+import itertools
 import os
+import stat
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -18,41 +20,44 @@ class Plan:
     def __init__(self, inputs: Iterable[str], output: str | None, operation: Operation) -> None:
         self._operation = operation
         self._output = None if output is None else Path(output)
-        paths = [Path(name) for name in inputs]
-        self._named = {
-            _absolute(path): path
-            for path in paths
-            if not (operation.passes_over(path.name) and path.is_file())
-        }
-        folders = [place if place.is_dir() else place.parent for place in self._named if place.exists()]
+        # By absolute path, so that what is named twice runs once.
+        self._files: dict[Path, Path] = {}
+        self._folders: dict[Path, Path] = {}
+        self._unreadable: list[Job] = []
+        for name in inputs:
+            path = Path(name)
+            try:
+                if stat.S_ISDIR(path.stat().st_mode):
+                    self._folders[_absolute(path)] = path
+                elif not operation.passes_over(path.name):
+                    self._files[_absolute(path)] = path
+            except OSError as error:
+                self._unreadable.append(_failure(path, error))
+        places = [*self._folders, *(file.parent for file in self._files)]
         try:
-            self._root = Path(os.path.commonpath(folders)) if folders and output else None
+            self._root = Path(os.path.commonpath(places)) if places and output else None
         except ValueError:
             raise OptionError("inputs on different drives cannot share one output folder") from None
 
     def __iter__(self) -> Iterator[Job]:
-        inputs = {identity(path) for path in self._named.values() if path.is_file()}
-        for job in self._jobs():
-            if inputs and not job.error and identity(job.target) in inputs:
+        yield from self._unreadable
+        inputs = {identity(path) for path in self._files.values()} - {None}
+        for job in itertools.chain(self._named_files(), *map(self._walk, self._folders.values())):
+            if inputs and identity(job.target) in inputs:
                 yield replace(job, error=f"its output {job.target} is one of the inputs")
             else:
                 yield job
 
-    def _jobs(self) -> Iterator[Job]:
-        # Files found in folders get distinct names by the naming rule; named files can be called anything.
+    def _named_files(self) -> Iterator[Job]:
+        # The naming rule keeps a folder's files apart, but a named file can be called anything.
         sources: dict[str, str] = {}
-        for path in self._named.values():
-            if path.is_dir():
-                yield from self._walk(path)
-                continue
+        for path in self._files.values():
             job = self._job(path, found=False)
-            if not job.error and sources.setdefault(job.target, job.source) != job.source:
+            if sources.setdefault(job.target, job.source) != job.source:
                 job = replace(job, error=f"its output {job.target} is also that of {sources[job.target]}")
             yield job
 
     def _walk(self, top: Path) -> Iterator[Job]:
-        # Anything that was also named has its own turn, and the output folder holds no inputs.
-        left_out = {*self._named, self._output and _absolute(self._output)}
         folders = [top]
         while folders:
             folder = folders.pop()
@@ -60,25 +65,25 @@ class Plan:
                 with os.scandir(folder) as entries:
                     for entry in entries:
                         path = folder / entry.name
-                        if _absolute(path) in left_out or is_temporary(entry.name):
-                            continue
+                        place = _absolute(path)
+                        if place in self._files or place in self._folders:
+                            continue  # it has its own turn
                         if entry.is_dir(follow_symlinks=False):
                             folders.append(path)
-                        elif self._operation.considers(entry.name):
+                        elif self._operation.considers(entry.name) and not is_temporary(entry.name):
                             yield self._job(path, found=True)
             except OSError as error:
-                yield Job(str(folder), "", error=describe(error, str(folder)))
+                yield _failure(folder, error)
 
     def _job(self, source: Path, *, found: bool) -> Job:
-        if not found:
-            try:
-                source.stat()
-            except OSError as error:
-                return Job(str(source), "", error=describe(error, str(source)))
         folder = source.parent
         if self._output is not None and self._root is not None:
             folder = self._output / _absolute(folder).relative_to(self._root)
         return Job(str(source), str(folder / self._operation.name_in_batch(source)), found)
+
+
+def _failure(path: Path, error: OSError) -> Job:
+    return Job(str(path), "", error=describe(error, str(path)))
 
 
 def identity(file: str | Path | int) -> tuple[int, int] | None:

@@ -104,9 +104,7 @@ class RayExecutor:
         self._task = ray.remote(num_cpus=1, max_retries=_RETRIES)(_convert)
         self._operation = operation
         self._model_file: Any = None  # a reference to a ModelFile
-        if isinstance(operation.model, str) and all(
-            operation.model != model.name for model in shipped_models()
-        ):
+        if isinstance(operation.model, str) and operation.model not in [m.name for m in shipped_models()]:
             path = Path(operation.model)
             self._operation = dataclasses.replace(operation, model=None)
             self._model_file = ray.put((path.name, path.read_bytes()))

@@ -57,17 +57,18 @@ def test_a_bad_file_is_named_and_the_rest_finish(cli, picture, files):
     Path("in/bad.png").write_bytes(b"junk")
     Path("in/notes.txt").write_text("not a picture")
     Path("in/._good.png").write_bytes(b"\0\5\x16\7")
-    result = cli("compress", "in", "gone/missing.png", "-o", "out", "--json")
+    result = cli("compress", "in", "gone/missing.png", "n" * 300, "-o", "out", "--json")
     assert result.status == 1
     assert statuses(result) == {
         "in/good.png": "done",
         "in/unnamed": "done",
         "in/bad.png": "failed",
         "gone/missing.png": "failed",
+        "n" * 300: "failed",
         "in/notes.txt": "ignored",
         "in/._good.png": "ignored",
     }
-    assert "bad.png: " in result.stderr and result.stderr.endswith("2 failed\n")
+    assert "bad.png: " in result.stderr and result.stderr.endswith("3 failed\n")
     assert files("out") == {"good.png.isth", "unnamed.isth"}
 
 
@@ -104,6 +105,15 @@ def test_force_never_replaces_another_input(cli, picture):
     result = cli("decompress", "a.isth", "a.png", "--force")
     assert result.status == 1 and "one of the inputs" in result.stderr
     assert Path("a.png").read_bytes() == before
+
+
+def test_named_files_with_one_output_do_not_replace_each_other(cli, picture):
+    for name in ("a", "a.isth"):
+        Path(name).write_bytes(isthmus.compress(picture("source.png")))
+    assert statuses(cli("decompress", "a", "a.isth", "--force", "--json")) == {
+        "a": "done",
+        "a.isth": "failed",
+    }
 
 
 @pytest.mark.parametrize("command", ["compress", "decompress"])
