@@ -1,0 +1,1 @@
+"""`isthmus eval` and `isthmus bench`: Isthmus measured beside other codecs."""

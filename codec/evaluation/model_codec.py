@@ -1,0 +1,44 @@
+"""An Isthmus model behind the same interface as its peers."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from PIL import Image
+
+from isthmus import api, engine
+from isthmus.errors import OptionError
+
+_load = functools.cache(api.resolve_model)
+
+
+@dataclass(frozen=True)
+class ModelCodec:
+    """A setting is a quality."""
+
+    name: str
+    source: str  # a shipped model's name or a path, which each worker loads for itself
+    settings: Sequence[float] = (10, 30, 45, 60, 75, 85, 92)
+    ladder: Sequence[float] = field(default=tuple(quarter / 4 for quarter in range(401)), repr=False)
+
+    def describe(self) -> str:
+        model = _load(self.source)
+        return f"model {model.id}, tune {model.tune}"
+
+    def encode(self, image: Image.Image, setting: float) -> bytes:
+        return api.compress(image, quality=setting, model=_load(self.source), threads=1)
+
+    def decode(self, data: bytes) -> Image.Image:
+        return api.decompress(data, model=_load(self.source), threads=1)
+
+
+def model_codecs(tunes: Sequence[str], models: Sequence[str]) -> list[ModelCodec]:
+    """The tunes' shipped models and then `models`, each once; the default tune if there are neither."""
+    for tune in tunes:
+        if tune not in engine.TUNES:
+            raise OptionError(f"--tune must be {' or '.join(engine.TUNES)}, not {tune!r}")
+    shipped = [engine.default_model(tune).name for tune in tunes or ([] if models else ["perceptual"])]
+    names = {source: _load(source).name for source in (*shipped, *models)}
+    if len(set(names.values())) < len(names):  # Files in different folders can share a name.
+        names = {source: source for source in names}
+    return [ModelCodec(f"isthmus {name}", source) for source, name in names.items()]
