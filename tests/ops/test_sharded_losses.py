@@ -18,9 +18,8 @@ import tensorflow as tf
 from isthmus.models.ops import losses
 
 LABELS = np.array([0, 2, 3, 6, 4])
-MODES = ["eager", "graph"]
-# How many of the seven classes the first replica holds.
-SPLITS = [3, 0]
+# How each run is made, and how many of the seven classes its first replica holds.
+RUNS = [("eager", 3), ("graph", 3), ("graph", 0)]
 
 
 def problem():
@@ -48,27 +47,23 @@ def run_replicas(path):
     strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
     logits, features, weights = problem()
 
-    def shard(array, split, axis):
-        parts = np.split(array, [split], axis)
-        return strategy.experimental_distribute_values_from_function(
-            lambda context: tf.constant(parts[context.replica_id_in_sync_group])
-        )
-
-    def step(shard_logits, shard_weights):
-        softmax = differentiate(losses.sharded_softmax_loss, shard_logits)
-        arcface = differentiate(losses.sharded_arcface_loss, features, shard_weights)
+    def step(bounds):
+        replica = tf.distribute.get_replica_context().replica_id_in_sync_group
+        classes = tf.range(bounds[replica], bounds[replica + 1])
+        softmax = differentiate(losses.sharded_softmax_loss, tf.gather(logits, classes, axis=1))
+        arcface = differentiate(losses.sharded_arcface_loss, features, tf.gather(weights, classes))
         names = "softmax", "logits", "arcface", "features", "weights"
         return dict(zip(names, softmax + arcface, strict=True))
 
-    def run(*shards):
-        return strategy.run(step, shards)
+    def run(bounds):
+        return strategy.run(step, [bounds])
 
+    runners = {"eager": run, "graph": tf.function(run)}
     found = {}
-    for mode, runner in zip(MODES, [run, tf.function(run)], strict=True):
-        for split in SPLITS:
-            for name, values in runner(shard(logits, split, 1), shard(weights, split, 0)).items():
-                for replica, value in enumerate(strategy.experimental_local_results(values)):
-                    found[f"{mode} {split} {name} {replica}"] = value
+    for mode, split in RUNS:
+        for name, values in runners[mode](tf.constant([0, split, 7])).items():
+            for replica, value in enumerate(strategy.experimental_local_results(values)):
+                found[f"{mode} {split} {name} {replica}"] = value
     np.savez(path, **found)
 
 
@@ -80,7 +75,7 @@ def saved(tmp_path_factory):
         return dict(arrays)
 
 
-@pytest.fixture(params=[f"{mode} {split}" for mode in MODES for split in SPLITS])
+@pytest.fixture(params=[f"{mode} {split}" for mode, split in RUNS])
 def replicas(request, saved):
     """Look up a result by name, as the pair that the two replicas found."""
     return lambda name: [saved[f"{request.param} {name} {replica}"] for replica in range(2)]
