@@ -9,7 +9,7 @@ import os
 import re
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from isthmus import container
 from isthmus.container import Kind
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from isthmus.intake import Source
 
 _SIZE_UNITS = {"": 1, "k": 1000, "m": 1000**2, "g": 1000**3, "ki": 1024, "mi": 1024**2, "gi": 1024**3}
+_MAX_THREADS = 256
 _MAX_TARGET_SIZE = 1 << 50  # far beyond any file, and exact as a float
 
 
@@ -72,7 +73,7 @@ def compress(
     """
     from isthmus import encoding, engine, intake
 
-    if isinstance(quality, bool) or not isinstance(quality, Real) or not 0 <= float(quality) <= 100:
+    if isinstance(quality, bool) or not isinstance(quality, Real) or not 0 <= cast(float, quality) <= 100:
         raise OptionError(f"quality must be a number from 0 to 100, not {quality!r}")
     if tune not in engine.TUNES:
         raise OptionError(f"tune must be {' or '.join(engine.TUNES)}, not {tune!r}")
@@ -181,7 +182,7 @@ def parse_size(text: str) -> int:
 
 def thread_count(threads: int | None) -> int:
     if threads is not None:
-        return _positive("threads", threads)
+        return min(_positive("threads", threads), _MAX_THREADS)
     from isthmus import engine
 
     return engine.available_cores()

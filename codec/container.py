@@ -213,7 +213,7 @@ def read_layout(data: bytes | memoryview) -> Layout:
 
 
 def read(data: bytes | memoryview, *, partial: bool = False) -> Contents:
-    """Verify a file and split it up, copying nothing. With `partial`, `data` may stop anywhere (section 7)."""
+    """Verify a file and split it up, with no copy. With `partial`, `data` may stop anywhere (section 7)."""
     view = memoryview(data)
     layout = read_layout(view)
     if len(view) > layout.size:

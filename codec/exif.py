@@ -40,7 +40,7 @@ _DESCRIPTIVE_TAGS = (
 
 
 class _Directory:
-    """The single-integer entries of one directory, as views into the block. What is out of bounds is absent."""
+    """The single-integer entries of one directory, as views into the block. Bad offsets give none."""
 
     def __init__(self, block: memoryview, offset: int | None = None) -> None:
         self._order = _BYTE_ORDERS.get(bytes(block[:4]), "big")
@@ -61,6 +61,9 @@ class _Directory:
 
     def _read(self, field: memoryview) -> int:
         return int.from_bytes(field, self._order)
+
+    def next_offset(self) -> int:
+        return self._read(self.link)
 
     def get(self, tag: int) -> int | None:
         return self._read(self._values[tag]) if tag in self._values else None
@@ -87,8 +90,12 @@ def mark_upright(block: bytes, width: int, height: int) -> bytes:
     for directory, (width_tag, height_tag) in zip(directories, _SIZE_TAGS, strict=True):
         directory.change(width_tag, width)
         directory.change(height_tag, height)
-    main.link[:] = bytes(len(main.link))  # The next directory is a thumbnail, which was not turned.
-    return bytes(patched)
+    # The next directory is a thumbnail, which was not turned. Its bytes can go too if nothing follows them.
+    thumbnail = _Directory(patched, main.next_offset())
+    main.link[:] = bytes(len(main.link))
+    start, length = thumbnail.get(Base.JpegIFOffset) or 0, thumbnail.get(Base.JpegIFByteCount) or 0
+    is_last = patched[start : start + 2] == b"\xff\xd8" and not any(patched[start + length :])
+    return bytes(patched[:start] if is_last else patched)
 
 
 def descriptive_tags(source: bytes | Image.Exif) -> dict[int, Any]:

@@ -49,7 +49,7 @@ class Metadata:
             dpi=_numbers(info.get("dpi"), 2, 1, _MAX_DPI),
         )
 
-    def to_info(self, scale: int = 1) -> dict[str, Any]:
+    def to_info(self, scale: int = 1) -> dict[Any, Any]:
         """Under the keys, and in the forms, of Pillow's own plugins."""
         info = vars(self) | {
             "exif": self.exif and _EXIF_PREFIX + self.exif,

@@ -1,4 +1,4 @@
-"""Writing PNG quickly, on several threads. Pillow's writer takes longer than decoding the picture does."""
+"""Writing PNG on several threads. Pillow's writer has one, and takes about as long as decoding does."""
 
 import struct
 import zlib
@@ -12,7 +12,7 @@ from isthmus.parallel import map_in_threads
 
 _COLOUR_TYPES = {"L": 0, "LA": 4, "RGB": 2, "RGBA": 6}
 _STRIP_PIXELS = 1 << 17  # fixed, so that the bytes do not depend on the number of threads
-_UP, _AVERAGE = 2, 3
+_UP_FILTER = 2
 _ZLIB_HEADER = b"\x78\x01"
 _LAST_BLOCK = b"\x03\x00"
 _ADLER_MODULUS = 65521
@@ -48,22 +48,17 @@ def _compress_strip(image: Image.Image, top: int, rows: int) -> tuple[bytes, int
     strip = Image.new(image.mode, (image.width, rows + 1))
     strip.paste(image, (0, 1 - top))  # Unlike `crop`, this is not subject to Pillow's pixel limit.
     samples = np.asarray(strip).reshape(rows + 1, -1)
-    filtered = _filter(samples[1:], samples[:-1], len(image.mode))
-    # Decoded photographs have few repeats, so looking only for runs is both quicker and smaller.
-    compressor = zlib.compressobj(1, wbits=-zlib.MAX_WBITS, memLevel=9, strategy=zlib.Z_RLE)
+    # Of the simple filters, Up gave the smallest files for decoded photographs.
+    filtered = np.empty((rows, 1 + samples.shape[1]), np.uint8)
+    filtered[:, 0] = _UP_FILTER
+    np.subtract(samples[1:], samples[:-1], out=filtered[:, 1:])
+    compressor = zlib.compressobj(1, wbits=-zlib.MAX_WBITS, memLevel=9)
     stream = compressor.compress(filtered.data) + compressor.flush(zlib.Z_SYNC_FLUSH)
     return (
         _chunk(b"IDAT", stream if top else _ZLIB_HEADER + stream),
         zlib.adler32(filtered.data),
         filtered.size,
     )
-
-
-def _filter(rows: np.ndarray, above: np.ndarray, channels: int) -> np.ndarray:
-    filtered = np.empty((len(rows), 1 + rows.shape[1]), np.uint8)
-    filtered[:, 0] = _UP
-    np.subtract(rows, above, out=filtered[:, 1:])
-    return filtered
 
 
 def _metadata_chunks(metadata: Metadata) -> Iterator[bytes]:

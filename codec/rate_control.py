@@ -15,7 +15,7 @@ _NEIGHBOURS = (1, -1, 2, -2, 3, -3, 5, -5)
 def fit(
     encode: Callable[[int], bytes], budget: int, *, fixed: int, steps: range, first: float, slope: float
 ) -> bytes:
-    """The file that `encode` makes at some step in `steps`, 97 to 100% of `budget` bytes long if one is found.
+    """The file that `encode` makes at one of `steps`: 97 to 100% of `budget` bytes, if any is found to be.
 
     `fixed` bytes of each file do not depend on the step. The logarithm of the rest is close to linear in the
     step, with about this (negative) `slope`, so the search is by secants from the guess `first`.

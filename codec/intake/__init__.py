@@ -42,7 +42,7 @@ def read(source: Source, *, max_pixels: int = MAX_PIXELS, strip: bool = False) -
 
 def measure(data: bytes, max_pixels: int = MAX_PIXELS) -> tuple[int, int]:
     """The width and height as stored, from the header alone. Raises what `read` would for that header."""
-    return files.open_header(data, max_pixels).size
+    return files.measure(data, max_pixels)
 
 
 def _file_bytes(source: object) -> bytes:
@@ -56,7 +56,7 @@ def _file_bytes(source: object) -> bytes:
         files.identify_picture(prefix)  # A video in a folder of photographs is refused unread.
         return prefix + source.read()
     raise OptionError(
-        f"image must be a PIL image, a NumPy array, a path, bytes or a binary file, not {type(source).__name__}"
+        f"image must be a PIL image, an array, a path, bytes or a binary file, not {type(source).__name__}"
     )
 
 

@@ -40,7 +40,7 @@ def resolve(image: Image.Image, metadata: Metadata, facts: Facts) -> tuple[Image
         return image.convert("RGB"), plain
 
     check_metadata_size("ICC profile", len(profile))
-    if "icc_profile" in image.info and image.info["icc_profile"] is None and hasattr(image, "tile"):
+    if image.format in ("PNG", "JPEG") and image.info.get("icc_profile", b"") is None:
         notify("the ICC profile is unusable, and was dropped")  # Pillow could not put it together.
     if facts.cicp and facts.cicp[1] in _HDR_TRANSFERS:
         notify(f"the picture is HDR ({_HDR_TRANSFERS[facts.cicp[1]]}), which is not kept; it will look dull")

@@ -1,9 +1,11 @@
 """Having Pillow decode a picture file, under our limits and with our errors."""
 
 import io
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
+from typing import BinaryIO
 
 from PIL import Image, ImageFile
 
@@ -44,25 +46,15 @@ def identify_picture(prefix: bytes) -> str:
     raise UnsupportedFormatError(f"the file is {cause}; use one of {', '.join(_READERS)}")
 
 
-def open_header(data: bytes, max_pixels: int) -> ImageFile.ImageFile:
-    """An image that is within the limits, and not yet decoded."""
+def measure(data: bytes, max_pixels: int) -> tuple[int, int]:
     name = identify_picture(data)
-    _import_reader(name)
-    reader, accepts = Image.OPEN[_READERS[name][0]]
-    if accepts and isinstance(refusal := accepts(data[:16]), str):
-        raise UnsupportedFormatError(f"this Pillow cannot read {name}: {refusal}")
-    if size := headers.canvas_size(name, data):
-        check_dimensions(*size, max_pixels)
-    with _our_errors(name):
-        # Not `Image.open`, which would apply Pillow's pixel limit, try other readers, and hide the cause.
-        image = reader(io.BytesIO(data), "")
-        _check_size(image, max_pixels)
-    return image
+    return _canvas_size(name, data, max_pixels) or _open(name, data, max_pixels).size
 
 
 def decode(data: bytes, max_pixels: int) -> tuple[Image.Image, Facts]:
-    image = open_header(data, max_pixels)
     name = identify_picture(data)
+    _canvas_size(name, data, max_pixels)
+    image = _open(name, data, max_pixels)
     if name == "JPEG":
         image.fp = io.BytesIO(jpeg.without_false_end(data))
     return image, _load(image, name, data)
@@ -92,17 +84,40 @@ def load_given(image: Image.Image, max_pixels: int) -> Facts:
     return _load(image, name, data)
 
 
-def _import_reader(name: str) -> None:
+def _canvas_size(name: str, data: bytes, max_pixels: int) -> tuple[int, int] | None:
+    """The checked size, if this format's reader would allocate before it could be asked for one."""
+    size = headers.canvas_size(name, data)
+    if size is None or 0 in size:
+        return None
+    check_dimensions(*size, max_pixels)
+    return size
+
+
+def _open(name: str, data: bytes, max_pixels: int) -> ImageFile.ImageFile:
+    # Not `Image.open`, which would apply Pillow's pixel limit, try other readers, and hide the cause.
+    reader = _reader(name, data[:16])
+    with _our_errors(name):
+        image = reader(io.BytesIO(data), "")
+        _check_size(image, max_pixels)
+    return image
+
+
+def _reader(name: str, prefix: bytes) -> Callable[[BinaryIO, str], ImageFile.ImageFile]:
     pillow_name, module = _READERS[name]
-    if pillow_name in Image.OPEN:
-        return
-    try:
-        plugin = import_module(module)
-    except ImportError:
-        package = _PLUGIN_PACKAGES.get(name, "pillow")
-        raise UnsupportedFormatError(f"reading {name} needs a plugin: pip install {package}") from None
-    if name == "HEIC":
-        plugin.register_heif_opener()
+    if name == "JPEG":  # The registered reader also parses a phone's extra pictures, and warns about them.
+        return import_module(module).JpegImageFile
+    if pillow_name not in Image.OPEN:
+        try:
+            plugin = import_module(module)
+        except ImportError:
+            package = _PLUGIN_PACKAGES.get(name, "pillow")
+            raise UnsupportedFormatError(f"reading {name} needs a plugin: pip install {package}") from None
+        if name == "HEIC":
+            plugin.register_heif_opener()
+    reader, accepts = Image.OPEN[pillow_name]
+    if accepts and isinstance(accepts(prefix), str):  # Pillow's way of saying that a library is missing.
+        raise UnsupportedFormatError(f"this build of Pillow cannot read {name}")
+    return reader
 
 
 def _check_size(image: Image.Image, max_pixels: int) -> None:
@@ -126,7 +141,11 @@ def _load(image: Image.Image, name: str, data: bytes) -> Facts:
             _load_whole(image)
         else:
             image.load()
-    if several:
+    if facts.preview:
+        notify("only the TIFF's first picture, a small preview, was compressed; is this a camera's raw file?")
+    elif facts.animated:
+        notify(f"the {name} is an animation; only the one frame that its plugin reads was compressed")
+    elif several:
         unit = "page" if name == "TIFF" else "frame"
         which = f"{unit} {image.tell() + 1}" if image.tell() else f"the first {unit}"
         notify(f"the {name} has several {unit}s; only {which} was compressed")
@@ -169,15 +188,17 @@ def _our_errors(name: str) -> Iterator[None]:
     except Image.DecompressionBombError as error:
         raise LimitError(f"the {name} is over Pillow's own limit, Image.MAX_IMAGE_PIXELS") from error
     except Exception as error:  # Pillow's readers raise a dozen types for a bad file.
-        cause = " ".join(str(error).split())[:200] or type(error).__name__
+        cause = re.sub(r"[^ -~]+", " ", str(error)).strip()[:200] or type(error).__name__
         if "MAX_TEXT" in cause or "Decompressed" in cause:
             raise LimitError(
                 f"the {name}'s compressed metadata is over the limit of 1 MiB a chunk"
             ) from error
         if "truncated" in cause.lower() or "not enough image data" in cause:
             raise DamagedFileError(f"the {name} is cut short") from error
+        if "unknown pixel mode" in cause:
+            raise UnsupportedFormatError(f"Pillow cannot read this {name}'s kind of samples") from error
+        if "not identified by this driver" in cause:
+            raise DamagedFileError(f"the {name} is damaged: its header is invalid") from error
         if "closed image" in cause:
             raise OptionError("the image has been closed") from error
-        raise DamagedFileError(
-            f"the {name} is damaged, or of a kind that cannot be read: {cause!r}"
-        ) from error
+        raise DamagedFileError(f"the {name} is damaged, or of a kind that cannot be read: {cause}") from error

@@ -1,4 +1,4 @@
-"""Facts in a picture file's header that Pillow does not pass on."""
+"""Facts in a picture file's header that Pillow does not pass on, or passes on too late."""
 
 import re
 import struct
@@ -7,7 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-_TIFF_BITS, _TIFF_PHOTOMETRIC = 258, 262
+from isthmus.intake import jpeg_xl
+from isthmus.intake.boxes import top_level_box
+
+_TIFF_SUBFILE_TYPE, _TIFF_BITS, _TIFF_PHOTOMETRIC = 254, 258, 262
 _BMP_EMBEDDED_PROFILE = b"DEBM"
 
 
@@ -16,6 +19,8 @@ class Facts:
     bits: int | None = None  # a sample, as stored
     grey: bool = False  # whatever mode Pillow gives it
     white_is_zero: bool = False
+    animated: bool = False  # though its reader does not say so
+    preview: bool = False  # of a larger picture in the same file
     cicp: tuple[int, int] | None = None  # colour primaries and transfer function, as in ITU-T H.273
     icc_profile: bytes = b""
     low_bytes: np.ndarray | None = None  # of 16-bit RGB, where a colour key has to be matched
@@ -27,8 +32,15 @@ def read_facts(image: Image.Image, name: str, data: bytes) -> Facts:
     if tags := getattr(image, "tag_v2", None):
         facts.bits = max(tags.get(_TIFF_BITS, (1,)))
         facts.white_is_zero = tags.get(_TIFF_PHOTOMETRIC) == 0
-    elif name in ("AVIF", "HEIC"):
-        _read_item_properties(_top_level_box(data, b"meta"), facts)
+        facts.preview = bool(tags.get(_TIFF_SUBFILE_TYPE, 0) & 1)
+    elif name == "AVIF":
+        _read_item_properties(top_level_box(data, b"meta"), facts)
+    elif image.format == "HEIF":
+        facts.bits = image.info.get("bit_depth")
+        if nclx := image.info.get("nclx_profile"):
+            facts.cicp = nclx["color_primaries"], nclx["transfer_characteristics"]
+    elif name == "JPEG XL":
+        _, facts.bits, facts.animated = jpeg_xl.read_header(data)
     elif name == "BMP" and data[70:74] == _BMP_EMBEDDED_PROFILE and data[14] == 124:
         offset, size = struct.unpack_from("<II", data, 126)
         facts.icc_profile = data[14 + offset : 14 + offset + size]
@@ -41,6 +53,8 @@ def read_facts(image: Image.Image, name: str, data: bytes) -> Facts:
 
 def canvas_size(name: str, data: bytes) -> tuple[int, int] | None:
     """For the formats whose readers allocate a canvas as soon as they are opened."""
+    if name == "JPEG XL":
+        return jpeg_xl.read_header(data).size
     if name == "GIF":
         return _gif_size(data)
     if name == "WebP" and data[12:16] == b"VP8X":
@@ -70,16 +84,7 @@ def _gif_size(data: bytes) -> tuple[int, int]:
     return max(_little(data, 6, 2), left + width), max(_little(data, 8, 2), top + height)
 
 
-def _top_level_box(data: bytes, name: bytes) -> bytes:
-    offset = 0
-    while (size := int.from_bytes(data[offset : offset + 4])) >= 8:
-        if data[offset + 4 : offset + 8] == name:
-            return data[offset : offset + size]
-        offset += size
-    return b""
-
-
-def _read_item_properties(meta: bytes, facts: Facts) -> None:
+def _read_item_properties(meta: memoryview, facts: Facts) -> None:
     """Writers list the main picture's properties before those of its alpha, thumbnails and gain map."""
     if match := re.search(rb"colrnclx\0(.)\0(.)", meta, re.DOTALL):
         facts.cicp = match[1][0], match[2][0]

@@ -31,10 +31,7 @@ def read(image: Image.Image, strip: bool) -> tuple[Metadata, Image.Transpose | N
     orientation = exif.orientation(metadata.exif)
     if orientation is None and (match := _XMP_ORIENTATION.search(metadata.xmp)):
         orientation = int(match[2])
-    if image.format in ("TIFF", "JXL"):  # Their readers have turned the picture already.
-        turn = None
-    else:
-        turn = _TURNS.get(orientation or 1)
+    turn = None if _turned_by_reader(image) else _TURNS.get(orientation or 1)
     sideways = turn is not None and (orientation or 1) >= 5
 
     dpi = metadata.dpi
@@ -50,6 +47,11 @@ def read(image: Image.Image, strip: bool) -> tuple[Metadata, Image.Transpose | N
     if block and orientation in _TURNS:
         block = exif.mark_upright(block, *(image.size[::-1] if sideways else image.size))
     return replace(metadata, exif=block, xmp=_XMP_ORIENTATION.sub(rb"\g<1>1", metadata.xmp)), turn
+
+
+def _turned_by_reader(image: Image.Image) -> bool:
+    """JPEG XL has an orientation of its own, which overrides EXIF's, unless it only wraps a JPEG."""
+    return image.format == "TIFF" or (image.format == "JXL" and not getattr(image, "jpeg", False))
 
 
 def _png_text_metadata(image: Image.Image) -> dict[str | tuple[int, int], object]:

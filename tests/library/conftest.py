@@ -1,0 +1,139 @@
+import io
+import itertools
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import isthmus
+from isthmus import icc, intake
+from isthmus.notices import collect_notices
+
+
+@pytest.fixture(scope="session")
+def photo():
+    """Makes an RGB picture with detail at every scale, and no symmetry."""
+
+    def make(width=48, height=32):
+        random = np.random.default_rng(0)
+        total = np.zeros((height, width, 3))
+        for cell in (1, 2, 4, 8, 16, 32):
+            shape = (height // cell + 2, width // cell + 2)
+            noise = random.integers(0, 192, (*shape, 1)) + random.integers(0, 64, (*shape, 3))
+            layer = Image.fromarray(noise.astype(np.uint8)).resize((width, height), Image.Resampling.BICUBIC)
+            total += (np.asarray(layer) - 127.0) * cell**0.5 / 8
+        return Image.fromarray(np.clip(total + 127, 0, 255).astype(np.uint8))
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def saved():
+    """An image's bytes in one of Pillow's formats."""
+
+    def save(image, format="PNG", **options):
+        file = io.BytesIO()
+        image.save(file, format, **options)
+        return file.getvalue()
+
+    return save
+
+
+@pytest.fixture(scope="session")
+def round_trip():
+    """The image after compressing at the top quality, and the notices given."""
+
+    def run(source, **options):
+        with collect_notices() as notices:
+            data = isthmus.compress(source, **{"quality": 100, "threads": 1} | options)
+            return isthmus.decompress(data, threads=1), notices
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def taken():
+    """What intake hands to the engine, as exact RGBA, and the notices given."""
+
+    def run(source, **options):
+        with collect_notices() as notices:
+            picture = intake.read(source, **options)
+        pixels = np.full((*picture.colour.shape[:2], 4), 255, np.uint8)
+        pixels[..., :3] = picture.colour
+        if picture.alpha is not None:
+            pixels[..., 3] = picture.alpha
+        return pixels, notices
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def psnr():
+    def measure(first, second):
+        first, second = np.asarray(first, float), np.asarray(second, float)
+        assert first.shape == second.shape
+        return 10 * np.log10(255**2 / max(np.mean((first - second) ** 2), 1e-10))
+
+    return measure
+
+
+@pytest.fixture(scope="session")
+def raw_png():
+    """Makes the PNGs that Pillow does not write, from rows of bytes that are already packed."""
+
+    def make(width, height, bits, colour_type, rows, interlaced=False, **chunks):
+        header = struct.pack(">IIBB2xB", width, height, bits, colour_type, interlaced)
+        stream = zlib.compress(b"".join(b"\0" + bytes(row) for row in rows))
+        file = b"\x89PNG\r\n\x1a\n"
+        for name, body in {"IHDR": header, **chunks, "IDAT": stream, "IEND": b""}.items():
+            named = name.encode() + body
+            file += len(body).to_bytes(4) + named + zlib.crc32(named).to_bytes(4)
+        return file
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def display_p3():
+    return icc.make_profile(None, (0.3127, 0.329, 0.68, 0.32, 0.265, 0.69, 0.15, 0.06), grey=False)
+
+
+@pytest.fixture(scope="session")
+def linear_grey():
+    return icc.make_profile(1.0, None, grey=True)
+
+
+@pytest.fixture(scope="session")
+def red_ink():
+    """A CMYK profile whose cyan ink is red, which no conversion that ignores the profile would guess."""
+    ramp = bytes(range(256))
+    corners = itertools.product((0, 1), repeat=4)
+    white, red, black = bytes((255, 128, 128)), bytes((138, 209, 198)), bytes((0, 128, 128))
+    lab = b"".join(black if key else red if cyan else white for cyan, _, _, key in corners)
+    identity = struct.pack(">9i", 65536, 0, 0, 0, 65536, 0, 0, 0, 65536)
+    table = b"mft1" + bytes(4) + bytes((4, 3, 2, 0)) + identity + 4 * ramp + lab + 3 * ramp
+    header = struct.pack(">I4xI4s4s4s12x4s", 144 + len(table), 0x02100000, b"prtr", b"CMYK", b"Lab ", b"acsp")
+    return header.ljust(128, b"\0") + struct.pack(">I4sII", 1, b"A2B0", 144, len(table)) + table
+
+
+@pytest.fixture
+def camera_exif():
+    tags = Image.Exif()
+    tags.update({0x010F: "Pinhole", 0x8769: {0x9003: "2020:01:02 03:04:05"}, 0x8825: {1: "N"}})
+    return tags
+
+
+@pytest.fixture
+def full_picture(photo, display_p3, camera_exif):
+    """An image with alpha and with every kind of metadata."""
+    image = photo(40, 36)
+    image.putalpha(Image.linear_gradient("L").resize(image.size))
+    image.info = {
+        "icc_profile": display_p3,
+        "exif": camera_exif.tobytes(),
+        "xmp": b"<x:xmpmeta>caf\xc3\xa9</x:xmpmeta>",
+        "dpi": (300.0, 300.0),
+    }
+    return image
