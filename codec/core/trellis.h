@@ -1,0 +1,48 @@
+/* Trellis-coded quantisation (docs/picture-coding.md, section 5).
+ *
+ * Two quantisers share one grid: the even one has the points 0, 2, 4, ..., the odd one 0, 1, 3, ...
+ * The parities of a row's earlier symbols choose between them, so a symbol costs the bits of a coarse
+ * quantiser while a good path through the row has nearly the error of a fine one. */
+#ifndef ISTHMUS_TRELLIS_H
+#define ISTHMUS_TRELLIS_H
+
+#include <stdint.h>
+
+enum {
+    SCALE_CLASSES = 64,
+    TRELLIS_STATES = 8,
+    COST_SYMBOLS = 64,    /* larger magnitudes cost as much as the last one listed */
+    RESIDUAL_BITS = 8,    /* fraction bits of a residual, in grid units */
+    COST_BITS = 10,       /* fraction bits of a cost, in squared grid units */
+    MAX_SYMBOL = 1 << 20, /* far above any real one; it keeps residuals and points inside 31 bits */
+    MAX_RESIDUAL = MAX_SYMBOL << RESIDUAL_BITS
+};
+
+static const uint8_t TRELLIS_NEXT[TRELLIS_STATES][2] = {{0, 2}, {7, 5}, {1, 3}, {6, 4},
+                                                        {2, 0}, {5, 7}, {3, 1}, {4, 6}};
+
+/* Classes below `quiet` are nearly always zero. They take the even quantiser and leave the state alone. */
+static inline int trellis_quantiser(int state, int scale_class, int quiet) {
+    return state & (scale_class >= quiet);
+}
+
+static inline int trellis_advance(int state, int32_t symbol, int scale_class, int quiet) {
+    return scale_class >= quiet ? TRELLIS_NEXT[state][symbol & 1] : state;
+}
+
+static inline int32_t trellis_point(int32_t symbol, int quantiser) {
+    return 2 * symbol - quantiser * ((symbol > 0) - (symbol < 0));
+}
+
+typedef struct {
+    int32_t magnitude[4]; /* the best symbol for each quantiser and parity */
+    int32_t position;
+    uint8_t choices;      /* bit s: the best way into state s had an odd symbol */
+} TrellisNode;
+
+/* Replaces a row's residuals by the symbols of least error plus cost.
+ * costs: [2][SCALE_CLASSES][COST_SYMBOLS]; classes: each below SCALE_CLASSES; nodes: scratch for `count`. */
+void trellis_search(int32_t *values, const uint8_t *classes, int count, const uint16_t *costs, int quiet,
+                    TrellisNode *nodes);
+
+#endif

@@ -1,0 +1,140 @@
+"""Pixels to segments and back. Both directions walk the levels from coarse to fine through the same code."""
+
+from __future__ import annotations
+
+import functools
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from isthmus import _core
+from isthmus.engine import streams
+from isthmus.engine.model import Model
+from isthmus.engine.program import LEVELS, SCALES, Layers
+from isthmus.engine.runner import Runner
+from isthmus.errors import DamagedFileError
+
+
+def _padded(side: int, level: int) -> int:
+    """A side of a level's planes: half that of the finer level's, rounded up to whole cells."""
+    return -(-(_padded(side, level - 1) // 2 if level else side) // 4) * 4
+
+
+def _new_planes(channels: int, height: int, width: int, level: int) -> np.ndarray:
+    return np.empty((channels, _padded(height, level), _padded(width, level)), np.int32)
+
+
+def _low_band(planes: np.ndarray) -> np.ndarray:
+    return planes[:, ::2, : planes.shape[2] // 2]
+
+
+def _stream_count(planes: np.ndarray, level: int) -> int:
+    return streams.stream_count(planes.shape[1] // 4, planes.shape[2] // 4, level)
+
+
+def _repeat_edges(planes: np.ndarray, height: int, width: int) -> None:
+    planes[:, :height, width:] = planes[:, :height, width - 1 : width]
+    planes[:, height:] = planes[:, height - 1 : height]
+
+
+def _analyse(runner: Runner, pixels: np.ndarray) -> list[np.ndarray]:
+    """Each level's planes after the wavelet and the learned change, finest first."""
+    height, width, channels = pixels.shape
+    pyramid = [_new_planes(channels, height, width, level) for level in range(LEVELS)]
+    for level, planes in enumerate(pyramid):
+        if level:
+            low = _low_band(pyramid[level - 1])
+            _, height, width = low.shape
+            planes[:, :height, :width] = low
+        else:
+            work = functools.partial(_core.to_planes, np.ascontiguousarray(pixels), planes, runner.step)
+            runner.share(work, height, _stream_count(planes, level))
+        _repeat_edges(planes, height, width)
+        runner.wavelet(planes, inverse=False)
+        runner.run(runner.model.program.analysis[level], planes, level)
+    return pyramid
+
+
+def _set_low_band(planes: np.ndarray, picture: np.ndarray) -> None:
+    low = _low_band(planes)
+    low[...] = picture[:, : low.shape[1], : low.shape[2]]
+
+
+def _up_to_last_pass(layers: Layers) -> Layers:
+    return layers[: max(index for index, layer in enumerate(layers) if layer.op == "code") + 1]
+
+
+def encode(
+    model: Model,
+    pixels: np.ndarray,
+    step: int,
+    threads: int,
+    *,
+    counts: np.ndarray | None = None,
+    profile: Counter[str] | None = None,
+) -> list[bytes]:
+    """uint8 [height, width, 1 or 3] to SEGMENTS byte strings, any of which may be empty.
+
+    With one thread, `counts` (int64 [TABLES, COUNTED_SYMBOLS]) gathers each table's symbols.
+    """
+    with Runner(model, step, threads, profile) as runner:
+        pyramid = _analyse(runner, pixels)
+        values = np.ascontiguousarray((_low_band(pyramid[-1]) + model.low_step // 2) // model.low_step)
+        coder = _core.new_encoder(model.tables, 1, model.costs, counts)
+        _core.code_low_band(coder, values)
+        segments = _core.finish_encoder(coder)
+        picture, state = values * model.low_step, None
+        for level in reversed(range(LEVELS)):
+            planes, layers = pyramid.pop(), model.program.levels[level]
+            _set_low_band(planes, picture)
+            picture = planes
+            coder = _core.new_encoder(model.tables, _stream_count(planes, level), model.costs, counts)
+            # Nothing is coded after the finest level, so its picture is never needed.
+            state = runner.run(layers if level else _up_to_last_pass(layers), planes, level, state, coder)
+            segments.append(streams.join(_core.finish_encoder(coder)))
+            if level:
+                runner.wavelet(planes, inverse=True)
+    return segments
+
+
+def _check_ending(coder: _core.Coder) -> None:
+    if not _core.finish_decoder(coder):
+        raise DamagedFileError(streams.DAMAGED)
+
+
+def decode(
+    model: Model,
+    segments: Sequence[bytes | memoryview],
+    width: int,
+    height: int,
+    channels: int,
+    step: int,
+    scale: int,
+    threads: int,
+    *,
+    profile: Counter[str] | None = None,
+) -> np.ndarray:
+    """uint8 [ceil(height / scale), ceil(width / scale), channels] from the first segments_needed(scale)."""
+    last_level = SCALES.index(scale)
+    values = np.empty((channels, _padded(height, LEVELS - 1) // 2, _padded(width, LEVELS - 1) // 2), np.int32)
+    coder = _core.new_decoder(model.tables, (segments[0],))
+    _core.code_low_band(coder, values)
+    _check_ending(coder)
+    picture, state = values * model.low_step, None
+    with Runner(model, step, threads, profile) as runner:
+        for level in reversed(range(last_level, LEVELS)):
+            planes = _new_planes(channels, height, width, level)
+            _set_low_band(planes, picture)
+            picture = planes
+            parts = streams.split(segments[LEVELS - level], _stream_count(planes, level))
+            coder = _core.new_decoder(model.tables, parts)
+            state = runner.run(model.program.levels[level], planes, level, state, coder)
+            _check_ending(coder)
+            runner.wavelet(planes, inverse=True)
+        pixels = np.empty((-(-height // scale), -(-width // scale), channels), np.uint8)
+        if last_level:
+            _core.to_pixels(runner.kernels, picture, pixels, step, last_level)
+        else:
+            runner.run(model.program.post_filter, picture, 0, state, pixels=pixels)
+    return pixels

@@ -1,0 +1,142 @@
+"""Cuts a list of layers into the stages that the core runs row by row (core/stage.h)."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from isthmus.engine.program import SOURCE_WIDTHS, WEIGHT_BITS, Layer, Layers
+
+OP_KINDS = ("contrast", "tone", "details", "conv", "upsample", "code", "adjust", "emit", "keep")
+TILE = 16
+_NONE = -1
+
+
+class Op(NamedTuple):
+    kind: int
+    lead: int
+    output: int
+    add: int = _NONE
+    times: int = _NONE
+    relu: bool = False
+    shift: int = 0
+    inputs: tuple[tuple[int, int, int], ...] = ()  # tensor, kernel size, pairs of channels
+    weights: np.ndarray | None = None
+    biases: np.ndarray | None = None
+    slots: bytes = b""
+
+
+@dataclass(frozen=True)
+class Stage:
+    ops: tuple[Op, ...]
+    tensors: tuple[str | tuple[int, int], ...]  # a whole tensor's name, or a ring's rows and stride
+    kept: dict[str, int]  # the whole tensors that it makes, with their strides
+    needed: frozenset[str]  # the whole tensors that are read after it
+
+
+def _padded(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
+
+
+class Scheduler:
+    """Schedules the lists of one checked model; levels that share kernels share their packed form."""
+
+    def __init__(self, weights: Mapping[str, np.ndarray]) -> None:
+        self._weights = weights
+        self._packed: dict[tuple[str, ...], np.ndarray] = {}
+
+    def stages(self, layers: Layers) -> list[Stage]:
+        needed, stages = {"state"}, []
+        for group in reversed(self._split(layers)):
+            stages.append(self._stage(group, frozenset(needed)))
+            needed |= {name for layer in group for name, _ in self._reads(layer)}
+        return stages[::-1]
+
+    def _reads(self, layer: Layer) -> list[tuple[str, int]]:
+        """Each tensor that the layer reads, and how many rows beyond its own."""
+        reaches = [len(self._weights[kernel]) // 2 for kernel in layer.kernels] or [0] * len(layer.inputs)
+        pointwise = [(name, 0) for name in (layer.add, layer.times) if name]
+        return [*zip(layer.inputs, reaches, strict=True), *pointwise]
+
+    def _split(self, layers: Layers) -> list[list[Layer]]:
+        """A stage ends where a thread would need rows that only another can make, or would disturb."""
+        groups: list[list[Layer]] = [[]]
+        coded: set[str] = set()  # what follows from this stage's symbols
+        reads_samples = False
+        for layer in layers:
+            reads = self._reads(layer)
+            if any(reach and name in coded for name, reach in reads) or (layer.op == "adjust" and reads_samples):
+                groups.append([])
+                coded, reads_samples = set(), False
+            if layer.op == "code" or any(name in coded for name, _ in reads):
+                coded.add(layer.output)
+            reads_samples |= layer.op in SOURCE_WIDTHS
+            groups[-1].append(layer)
+        return groups
+
+    def _stage(self, layers: list[Layer], needed: frozenset[str]) -> Stage:
+        leads: dict[str, int] = {}
+        for layer in reversed(layers):
+            for name, reach in self._reads(layer):
+                leads[name] = max(leads.get(name, 0), leads.get(layer.output, 0) + reach)
+
+        tensors: list[str | tuple[int, int]] = []
+        places = {"": _NONE}
+
+        def place(name: str) -> int:
+            if name not in places:
+                places[name] = len(tensors)
+                tensors.append(name)
+            return places[name]
+
+        ops, kept = [], {}
+        for layer in layers:
+            lead, stride = leads.get(layer.output, 0), self._stride(layer)
+            if layer.output:
+                tensors[place(layer.output)] = (2 * lead + 1, stride)
+            shapes = [self._weights[kernel].shape for kernel in layer.kernels] or [(1, 1, 0)] * len(layer.inputs)
+            inputs = zip(layer.inputs, shapes, strict=True)
+            weights, biases = self._pack(layer, stride) if layer.kernels else (None, None)
+            op = Op(
+                OP_KINDS.index(layer.op),
+                lead,
+                *map(place, (layer.output, layer.add, layer.times)),
+                relu=layer.relu,
+                shift=layer.shift,
+                inputs=tuple((place(name), shape[0], -(-shape[2] // 2)) for name, shape in inputs),
+                weights=weights,
+                biases=biases,
+                slots=bytes(layer.slots),
+            )
+            ops.append(op)
+            if layer.output in needed:
+                kept[layer.output] = stride
+                ops.append(Op(OP_KINDS.index("keep"), 0, len(tensors), inputs=((op.output, 1, 0),)))
+                tensors.append(layer.output)
+        return Stage(tuple(ops), tuple(tensors), kept, needed)
+
+    def _stride(self, layer: Layer) -> int:
+        if not layer.kernels:
+            return SOURCE_WIDTHS.get(layer.op, 2 * len(layer.slots))
+        outputs = self._weights[layer.kernels[0]].shape[3]
+        return _padded(outputs // 4 if layer.op == "upsample" else outputs, TILE)
+
+    def _pack(self, layer: Layer, stride: int) -> tuple[np.ndarray, np.ndarray]:
+        """Weights as [tiles, pairs, TILE, 2], and biases with the rounding term."""
+        phases = 4 if layer.op == "upsample" else 1
+        key = (layer.op, *layer.kernels)
+        if key not in self._packed:
+            rows = []
+            for name in layer.kernels:
+                size, _, inputs, outputs = self._weights[name].shape
+                padded = np.zeros((size * size, _padded(inputs, 2), phases, stride), np.int16)
+                padded[:, :inputs, :, : outputs // phases] = self._weights[name].reshape(size * size, inputs, phases, -1)
+                rows.append(padded.reshape(-1, 2, phases * stride // TILE, TILE))
+            self._packed[key] = np.ascontiguousarray(np.concatenate(rows).transpose(2, 0, 3, 1))
+        biases = np.full(phases * stride, 1 << (WEIGHT_BITS - 1), np.int32)
+        if layer.bias:
+            biases[: len(self._weights[layer.bias])] += self._weights[layer.bias]
+        return self._packed[key], biases

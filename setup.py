@@ -1,0 +1,43 @@
+"""The C extensions. Everything else is in pyproject.toml."""
+
+import os
+from pathlib import Path
+
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+CORE = Path("codec/core")
+RANGE_CODER_BINDING = CORE / "range_coder_module.c"
+WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wshadow", "-Wno-unused-parameter"]
+
+
+class Build(build_ext):
+    def build_extension(self, extension: Extension) -> None:
+        is_strict = os.environ.get("ISTHMUS_WERROR") == "1"
+        if self.compiler.compiler_type == "msvc":
+            flags = ["/std:c11", "/O2"] + ["/W3", "/WX"] * is_strict
+        else:
+            # -O3 vectorises the plain loops; Python's own flags often stop at -O2.
+            flags = ["-std=c11", "-O3", "-fvisibility=hidden"] + [*WARNINGS, "-Werror"] * is_strict
+        extension.extra_compile_args = flags
+        super().build_extension(extension)
+
+
+def extension(name: str, sources: list[Path]) -> Extension:
+    return Extension(
+        name,
+        sources=sorted(path.as_posix() for path in sources),
+        depends=sorted(path.as_posix() for path in CORE.glob("*.h")),
+        define_macros=[("Py_LIMITED_API", "0x030B0000")],
+        py_limited_api=True,
+    )
+
+
+setup(
+    ext_modules=[
+        extension("isthmus._core", [path for path in CORE.glob("*.c") if path != RANGE_CODER_BINDING]),
+        extension("isthmus._range_coder", [RANGE_CODER_BINDING]),
+    ],
+    cmdclass={"build_ext": Build},
+    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+)
