@@ -1,0 +1,1 @@
+"""The HTTP service, run by `isthmus serve`. Its interface is its routes: no name here is public."""

@@ -1,0 +1,60 @@
+"""Putting the service together."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
+
+import isthmus
+from isthmus.server import page, problems, replies, routes
+from isthmus.server.access_log import AccessLog
+from isthmus.server.catalogue import Catalogue
+from isthmus.server.metrics import Metrics
+from isthmus.server.pool import Pool
+from isthmus.server.service import Service
+from isthmus.server.settings import Settings
+from isthmus.server.transfer import TransferLimits
+
+
+def create_app(settings: Settings) -> FastAPI:
+    metrics = Metrics()
+    service = Service(settings, Catalogue(settings.models), metrics, Pool(settings, metrics))
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        service.pool.close()
+
+    app = FastAPI(
+        title="Isthmus",
+        version=isthmus.__version__,
+        description="Compress and decompress pictures. The service keeps nothing and fetches no URLs. "
+        "If it has an API key, send `Authorization: Bearer KEY`. Errors are `application/problem+json`.",
+        lifespan=lifespan,
+        # The stock pages run scripts from another site; page.py has one that needs no network.
+        docs_url=None,
+        redoc_url=None,
+        # Behind a proxy, the redirect would name the wrong host or scheme.
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.service = service
+    app.include_router(routes.guarded)
+    app.include_router(routes.unguarded)
+    if settings.page:
+        app.include_router(page.router)
+    problems.install(app)
+
+    # Each is added outside the one before.
+    if settings.allowed_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.allowed_origins,
+            allow_methods=["GET", "POST"],
+            allow_headers=["Authorization", "Content-Type"],
+            expose_headers=[*replies.HEADERS, "Retry-After"],
+        )
+    app.add_middleware(TransferLimits, settings, metrics)
+    app.add_middleware(AccessLog, metrics)
+    return app

@@ -1,0 +1,131 @@
+"""The public routes. Their docstrings become the OpenAPI document."""
+
+from dataclasses import asdict, replace
+from functools import partial
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+import isthmus
+from isthmus import container, engine
+from isthmus.errors import ModelError
+from isthmus.limits import check_dimensions
+from isthmus.output import FORMATS, render
+from isthmus.pillow_plugin import MEDIA_TYPE
+from isthmus.server import problems, replies, upload
+from isthmus.server.api_key import require_key
+from isthmus.server.schemas import (
+    DEFAULT_TUNE,
+    CompressOptions,
+    DecompressOptions,
+    FileInfo,
+    Health,
+    ModelInfo,
+    Options,
+)
+from isthmus.server.service import CurrentService
+
+UPLOAD_PROBLEMS = (408, 413, 415, 422, 503)
+
+unguarded = APIRouter()
+guarded = APIRouter(dependencies=[Depends(require_key)], responses=problems.described(401))
+
+
+@guarded.post(
+    "/v1/compress",
+    response_class=Response,
+    responses=replies.described("The `.isth` file.", [MEDIA_TYPE]) | problems.described(*UPLOAD_PROBLEMS),
+    openapi_extra=upload.described("The picture"),
+)
+async def compress(
+    request: Request, options: Annotated[CompressOptions, Query()], service: CurrentService
+) -> Response:
+    """Compress a picture, to the same bytes as `isthmus compress`."""
+    encode = service.encoder(request, options)
+    picture = await service.admit(request)
+    outcome = await service.run(request, await service.measure(picture), partial(encode, picture.data))
+    service.metrics.count_compression(len(picture.data), len(outcome.value))
+    header = container.read_layout(outcome.value).header  # its size is upright, as the input's may not be
+    return replies.file_reply(picture, outcome, header.size_at(1), header.model_id, MEDIA_TYPE, ".isth")
+
+
+@guarded.post(
+    "/v1/decompress",
+    response_class=Response,
+    responses=replies.described("The picture.", (output.media_type for output in FORMATS.values()))
+    | problems.described(406, *UPLOAD_PROBLEMS),
+    openapi_extra=upload.described("The `.isth` file"),
+)
+async def decompress(
+    request: Request, options: Annotated[DecompressOptions, Query()], service: CurrentService
+) -> Response:
+    """Decompress a `.isth` file, to the same bytes as `isthmus decompress`."""
+    format = options.format or replies.negotiate(",".join(request.headers.getlist("accept")))
+    named = None if options.model is None else service.catalogue.named(options.model)
+    file = await service.admit(request)
+    header = container.read_layout(file.data).header
+    check_dimensions(header.width, header.height, service.settings.max_pixels)
+    model = named or service.catalogue.with_id(header.model_id)
+    if model is None:
+        raise ModelError(f"the file needs model {header.model_id}, which this service has not loaded")
+
+    def work(threads: int) -> bytes:
+        image = isthmus.decompress(
+            file.data,
+            model=model,
+            threads=threads,
+            scale=options.scale,
+            max_pixels=service.settings.max_pixels,
+        )
+        return render(image, format, threads)
+
+    # A thumbnail's alpha plane may be unpacked at full size, so only one side is discounted.
+    outcome = await service.run(request, (header.width // options.scale, header.height), work)
+    output = FORMATS[format]
+    size = header.size_at(options.scale)
+    reply = replies.file_reply(file, outcome, size, model.id, output.media_type, output.extensions[0])
+    reply.headers["Vary"] = "Accept"
+    return reply
+
+
+@guarded.post(
+    "/v1/info",
+    response_description="What the file says about itself.",
+    responses=problems.described(*UPLOAD_PROBLEMS),
+    openapi_extra=upload.described("The `.isth` file"),
+)
+async def info(request: Request, _: Annotated[Options, Query()], service: CurrentService) -> FileInfo:
+    """Verify a `.isth` file's checksums and describe it. It decodes nothing, and does not queue."""
+    file = await upload.read_upload(request, service.pool)
+    facts = await service.pool.inspect(lambda: isthmus.info(file.data))
+    check_dimensions(facts.width, facts.height, service.settings.max_pixels)
+    model = service.catalogue.with_id(facts.model_id)
+    return FileInfo(**asdict(replace(facts, model_name=model.name if model else None)))
+
+
+@guarded.get("/v1/models", response_description="A list of models, the default first.")
+async def models(service: CurrentService) -> list[ModelInfo]:
+    """List the models that requests may name."""
+    default = engine.default_model(DEFAULT_TUNE)
+    return [
+        ModelInfo(name=name, id=model.id, tune=model.tune, shipped=name in service.catalogue.shipped)
+        for name, model in sorted(service.catalogue.by_name.items(), key=lambda item: item[0] != default.name)
+    ]
+
+
+@guarded.get(
+    "/metrics",
+    response_class=Response,
+    responses={200: {"description": "Prometheus text.", "content": {"text/plain": {}}}},
+)
+async def metrics(service: CurrentService) -> Response:
+    """Report requests, latency, queue wait, work in progress and bytes saved."""
+    return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+
+@unguarded.head("/health", include_in_schema=False)
+@unguarded.get("/health", response_description="The service is up.")
+async def health() -> Health:
+    """Answer at once, with no key, however busy the pool is."""
+    return Health(status="ok")

@@ -1,0 +1,67 @@
+"""The query options and JSON replies of the routes. Their descriptions become the OpenAPI document."""
+
+from enum import IntEnum, StrEnum
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from isthmus import engine
+from isthmus.output import FORMATS
+
+# Built from the codec's own lists, which mypy cannot follow.
+Tune = StrEnum("Tune", list(engine.TUNES))  # type: ignore[misc]
+Format = StrEnum("Format", list(FORMATS))  # type: ignore[misc]
+Scale = IntEnum("Scale", {f"BY_{scale}": scale for scale in engine.SCALES})  # type: ignore[misc]
+
+DEFAULT_TUNE = Tune("perceptual")
+
+
+class Options(BaseModel):
+    # A misspelt option is refused: ignoring it would give a file that was not asked for.
+    model_config = ConfigDict(extra="forbid")
+
+
+class CompressOptions(Options):
+    quality: float = Field(
+        75, ge=0, le=100, description="From 30 to 90, about the SSIMULACRA 2 score of a photograph."
+    )
+    tune: Tune = Field(DEFAULT_TUNE, description="Picks a shipped model, unless `model` is given.")
+    model: str | None = Field(None, description="A name from `/v1/models`.")
+    target_size: str | None = Field(
+        None,
+        description="A budget in bytes, such as `20000` or `200k`, in place of `quality`.",
+        examples=["200k"],
+    )
+    strip: bool = Field(False, description="Leave out EXIF and XMP. Colour and orientation stay right.")
+
+
+class DecompressOptions(Options):
+    format: Format | None = Field(None, description="Without it, `Accept` decides, and PNG is the default.")
+    scale: Scale = Field(Scale(1), description="Divides each side, and decodes only the coarse levels.")
+    model: str | None = Field(None, description="A name from `/v1/models`. The file's own by default.")
+
+
+class FileInfo(BaseModel):
+    version: int = Field(description="Of the file format.")
+    width: int = Field(description="In pixels.")
+    height: int = Field(description="In pixels.")
+    channels: int = Field(description="1 grey, 2 grey and alpha, 3 RGB, 4 RGBA.")
+    bit_depth: int = Field(description="Bits a sample.")
+    has_alpha: bool = Field(description="Whether the picture has transparency.")
+    model_id: str = Field(description="The model that decodes the file.")
+    model_name: str | None = Field(description="Its name, or null if this service does not have it.")
+    size: int = Field(description="Bytes in the file.")
+    icc_size: int = Field(description="Bytes of ICC profile, or 0.")
+    exif_size: int = Field(description="Bytes of EXIF, or 0.")
+    xmp_size: int = Field(description="Bytes of XMP, or 0.")
+    prefix_sizes: dict[int, int] = Field(description="For each scale, how many bytes of the file hold it.")
+
+
+class ModelInfo(BaseModel):
+    name: str = Field(description="What the `model` option takes.")
+    id: str = Field(description="What files made with it carry.")
+    tune: str = Field(description="What it was trained for.")
+    shipped: bool = Field(description="Whether every install of Isthmus has it.")
+
+
+class Health(BaseModel):
+    status: str = Field(description="Always `ok`.")

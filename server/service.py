@@ -1,0 +1,80 @@
+"""What the routes share, and the steps that every route with an upload takes."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, TypeVar
+
+from fastapi import Depends, Request
+from starlette.requests import ClientDisconnect
+
+import isthmus
+from isthmus import intake
+from isthmus.api import parse_size
+from isthmus.errors import OptionError
+from isthmus.server.catalogue import Catalogue
+from isthmus.server.metrics import Metrics
+from isthmus.server.pool import Outcome, Pool
+from isthmus.server.schemas import CompressOptions
+from isthmus.server.settings import Settings
+from isthmus.server.upload import Upload, read_upload
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Service:
+    settings: Settings
+    catalogue: Catalogue
+    metrics: Metrics
+    pool: Pool
+
+    def encoder(self, request: Request, options: CompressOptions) -> Callable[[bytes, int], bytes]:
+        """Check the options, before any upload is read, and give encode(picture, threads)."""
+        if options.target_size is not None and "quality" in request.query_params:
+            raise OptionError("give quality or target_size, not both")
+        budget = None if options.target_size is None else parse_size(options.target_size)
+        model = None if options.model is None else self.catalogue.named(options.model)
+        return lambda picture, threads: isthmus.compress(
+            picture,
+            quality=options.quality,
+            tune=options.tune,
+            model=model,
+            threads=threads,
+            target_size=budget,
+            strip=options.strip,
+            max_pixels=self.settings.max_pixels,
+        )
+
+    async def admit(self, request: Request) -> Upload:
+        """Read an upload that is bound for the pool, unless the pool has no place for it."""
+        self.pool.refuse_if_full()
+        return await read_upload(request, self.pool)
+
+    async def measure(self, upload: Upload) -> tuple[int, int]:
+        return await self.pool.inspect(lambda: intake.measure(upload.data, self.settings.max_pixels))
+
+    async def run(self, request: Request, size: tuple[int, int], work: Callable[[int], T]) -> Outcome[T]:
+        """Run work(threads) in the pool, and leave its queue if the client leaves."""
+
+        async def give_up_with_client(wait: asyncio.Timeout) -> None:
+            while (await request.receive())["type"] != "http.disconnect":
+                pass
+            wait.reschedule(0)
+
+        try:
+            async with asyncio.timeout(None) as wait:
+                watcher = asyncio.create_task(give_up_with_client(wait))
+                try:
+                    return await self.pool.run(*size, work)
+                finally:
+                    watcher.cancel()
+        except TimeoutError:
+            raise ClientDisconnect from None
+
+
+async def _service_of(request: Request) -> Service:
+    return request.app.state.service
+
+
+CurrentService = Annotated[Service, Depends(_service_of)]

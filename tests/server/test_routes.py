@@ -1,0 +1,253 @@
+import dataclasses
+import io
+import json
+import shutil
+from email.message import EmailMessage
+from importlib.resources import files
+from urllib.parse import unquote
+
+import pytest
+from PIL import Image
+
+import isthmus
+from isthmus import cli, container, engine
+
+
+@pytest.fixture(scope="module")
+def tagged_jpeg(picture):
+    exif = Image.Exif()
+    exif.update({0x010F: "A camera", 0x0112: 6})
+    return picture(format="JPEG", exif=exif)
+
+
+def run_command(tmp_path, command, data, flags, output):
+    (tmp_path / "input").write_bytes(data)
+    assert cli.run([command, str(tmp_path / "input"), "-o", str(tmp_path / output), *flags.split()]) == 0
+    return (tmp_path / output).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("query", "flags"),
+    [
+        ("", ""),
+        ("quality=32.5", "-q 32.5"),
+        ("tune=psnr", "--tune psnr"),
+        ("target_size=1.5k", "--target-size 1.5k"),
+        ("strip=true", "--strip"),
+        ("model={psnr}", "--model {psnr}"),
+    ],
+)
+def test_compress_gives_the_bytes_of_the_command_line(server, tagged_jpeg, tmp_path, query, flags):
+    psnr = engine.default_model("psnr").name
+    response = server.post("/v1/compress?" + query.format(psnr=psnr), content=tagged_jpeg)
+    assert response.content == run_command(
+        tmp_path, "compress", tagged_jpeg, flags.format(psnr=psnr), "a.isth"
+    )
+
+
+@pytest.mark.parametrize(
+    ("query", "flags", "output"),
+    [("", "", "a.png"), ("format=jpeg", "", "a.jpg"), ("format=webp&scale=4", "--scale 4", "a.webp")],
+)
+def test_decompress_gives_the_bytes_of_the_command_line(server, isth, tmp_path, query, flags, output):
+    response = server.post(f"/v1/decompress?{query}", content=isth)
+    assert response.content == run_command(tmp_path, "decompress", isth, flags, output)
+    image = Image.open(io.BytesIO(response.content))
+    assert response.headers["content-type"] == image.get_format_mimetype()
+    assert (int(response.headers["isthmus-width"]), int(response.headers["isthmus-height"])) == image.size
+
+
+def test_headers_describe_the_upright_picture(server, tagged_jpeg):
+    response = server.post("/v1/compress", content=tagged_jpeg)
+    headers = response.headers
+    assert (headers["isthmus-width"], headers["isthmus-height"]) == ("64", "96")
+    assert headers["isthmus-input-size"] == str(len(tagged_jpeg))
+    assert headers["isthmus-output-size"] == str(len(response.content))
+    assert headers["isthmus-model-id"] == isthmus.info(response.content).model_id
+    assert "codec;dur=" in headers["server-timing"]
+    assert "isthmus-notices" not in headers
+
+
+def test_notices_reach_the_client(server, picture):
+    data = isthmus.compress(picture(mode="RGBA"))
+    response = server.post("/v1/decompress?format=jpeg", content=data)
+    [notice] = json.loads(response.headers["isthmus-notices"])
+    assert "white" in notice
+
+
+@pytest.mark.parametrize(
+    "content_type",
+    [
+        "application/x-www-form-urlencoded",
+        "application/json",
+        "image/jpeg",
+        "multipart/form-data",
+        "multipart/form-data; boundary=unused",
+        b'\xff;;="',
+    ],
+)
+def test_a_raw_body_works_whatever_its_content_type(server, png, isth, content_type):
+    assert server.post("/v1/compress", content=png, headers={"Content-Type": content_type}).content == isth
+
+
+def test_chunked_and_multipart_bodies_work(server, png, isth):
+    assert server.post("/v1/compress", content=iter([png[:99], png[99:]])).content == isth
+    assert server.post("/v1/compress", files={"file": ("a.png", png)}).content == isth
+    assert server.post("/v1/compress", files={"file": (None, png)}).content == isth
+    assert server.post("/v1/decompress", files={"file": isth}).headers["content-type"] == "image/png"
+
+
+def test_info_gives_every_field_of_the_library(server, isth):
+    expected = json.loads(json.dumps(dataclasses.asdict(isthmus.info(isth))))
+    assert server.post("/v1/info", files={"file": isth}).json() == expected
+
+
+@pytest.mark.parametrize(
+    ("accept", "subtype"),
+    [
+        ("", "png"),
+        ("*/*", "png"),
+        ("image/*", "png"),
+        ("application/octet-stream", "png"),
+        ("application/json, text/plain, */*", "png"),
+        ("IMAGE/JPEG", "jpeg"),
+        ("image/webp, */*", "webp"),
+        ("image/png;q=0.5, image/jpeg; q=0.9", "jpeg"),
+        ("image/png;q=0, image/*", "jpeg"),
+        ("image/webp;q=nan, image/jpeg;q=.", "jpeg"),
+    ],
+)
+def test_accept_chooses_the_format(server, isth, accept, subtype):
+    response = server.post("/v1/decompress", content=isth, headers={"Accept": accept})
+    assert response.headers["content-type"] == f"image/{subtype}"
+    assert response.headers["vary"] == "Accept"
+
+
+def test_format_wins_over_accept_and_an_impossible_accept_is_refused(server, isth, problem):
+    headers = {"Accept": "text/html"}
+    assert server.post("/v1/decompress?format=png", content=isth, headers=headers).status_code == 200
+    assert "image/png" in problem(server.post("/v1/decompress", content=isth, headers=headers), 406)
+
+
+@pytest.mark.parametrize(
+    ("sent", "expected"),
+    [
+        ("photo.final.png", "photo.final.isth"),
+        ('写真 "1".png', '写真 "1".isth'),
+        ("a\r\nSet-Cookie: b.png", "a  Set-Cookie: b.isth"),
+        ("../../50%;x.png", "50%;x.isth"),
+        ("gpj\u202e.png", "gpj.isth"),
+        ("..", "image.isth"),
+        ("写" * 300 + ".png", "写" * 66 + ".isth"),
+    ],
+)
+def test_any_file_name_gives_a_valid_content_disposition(server, png, sent, expected):
+    header = server.post("/v1/compress", files={"file": (sent, png)}).headers["content-disposition"]
+    message = EmailMessage()
+    message["Content-Disposition"], _, exact = header.partition("; filename*=UTF-8''")
+    assert header.isascii()
+    assert not message["Content-Disposition"].defects
+    assert message.get_filename().endswith(".isth")
+    assert (unquote(exact) or message.get_filename()) == expected
+
+
+@pytest.mark.parametrize(
+    ("target", "cause"),
+    [
+        ("compress?quality=101", "quality"),
+        ("compress?quality=nan", "quality"),
+        ("compress?qualty=50", "qualty"),
+        ("compress?tune=fast", "perceptual"),
+        ("compress?target_size=big", "big"),
+        ("compress?target_size=3", "smallest"),
+        ("compress?target_size=2k&quality=75", "not both"),
+        ("compress?url=photo.png", "url"),
+        ("decompress?scale=3", "scale"),
+        ("decompress?format=eps", "png"),
+        ("info?a%0Ab=1", "no option"),
+    ],
+)
+def test_a_bad_option_is_named(server, png, problem, target, cause):
+    assert cause in problem(server.post(f"/v1/{target}", content=png), 422)
+
+
+@pytest.mark.parametrize("route", ["compress", "decompress", "info"])
+def test_the_wrong_kind_of_file_is_415_and_a_damaged_one_422(server, png, isth, problem, route):
+    right, wrong = (png, isth) if route == "compress" else (isth, png)
+    for body in b"", b"some text", b"%!PS-Adobe-3.0 EPSF-3.0\n", wrong:
+        problem(server.post(f"/v1/{route}", content=body), 415)
+    problem(server.post(f"/v1/{route}", content=right, headers={"Content-Encoding": "gzip"}), 415)
+    problem(server.post(f"/v1/{route}", content=right[: len(right) // 2]), 422)
+
+
+def test_a_bad_form_is_refused_and_no_part_of_it_ignored(server, png, problem):
+    def post(**body):
+        return problem(server.post("/v1/compress", **body), 422)
+
+    assert "'image'" in post(files={"image": png})
+    assert "'quality'" in post(files={"file": png}, data={"quality": "30"})
+    assert "several" in post(files=[("file", png), ("file", png)])
+    form = {"Content-Type": "multipart/form-data; boundary=b"}
+    unfinished = b'--b\r\nContent-Disposition: form-data; name="file"\r\n\r\n' + png
+    assert "cut short" in post(content=unfinished, headers=form)
+    assert "malformed" in post(content=b"--b\r\n\0\0\0", headers=form)
+
+
+def test_unknown_routes_and_methods_are_problems_too(server, problem):
+    problem(server.get("/v2/compress"), 404)
+    problem(server.get("/static/..%2Fapp.py"), 404)
+    problem(server.get("/v1/compress"), 405)
+
+
+def test_a_fault_in_the_codec_is_a_500_that_reveals_nothing_and_frees_its_worker(
+    serve, png, problem, monkeypatch
+):
+    server = serve(workers=1)
+    monkeypatch.setattr(isthmus, "compress", lambda *_, **__: {}["a secret"])
+    assert "secret" not in problem(
+        server.post("/v1/compress", content=png, headers={"Connection": "close"}), 500
+    )
+    monkeypatch.undo()
+    assert server.post("/v1/compress", content=png).status_code == 200
+    assert server.metric('requests_total{route="/v1/compress",status="500"}') == 1
+
+
+def test_a_file_from_an_unknown_model_names_the_model(server, isth, problem):
+    contents = container.read(isth)
+    header = dataclasses.replace(contents.layout.header, model_id="0123456789ab")
+    foreign = container.write(header, [bytes(segment) for segment in contents.segments])
+    assert "0123456789ab" in problem(server.post("/v1/decompress", content=foreign), 422)
+    assert server.post("/v1/info", content=foreign).json()["model_name"] is None
+
+
+def test_own_models_are_chosen_by_name_and_never_by_path(serve, png, problem, tmp_path, monkeypatch):
+    # A shipped model that the service is told nothing of stands in for a user's own.
+    own, default = engine.default_model("psnr"), engine.default_model("perceptual")
+    path = tmp_path / "scans.safetensors"
+    shutil.copy(files("isthmus.models") / "pretrained" / f"{own.name}.safetensors", path)
+    monkeypatch.setattr(engine, "shipped_models", lambda: (default,))
+    server = serve(models=tmp_path)
+
+    assert server.get("/v1/models").json() == [
+        {"name": default.name, "id": default.id, "tune": "perceptual", "shipped": True},
+        {"name": "scans", "id": own.id, "tune": "psnr", "shipped": False},
+    ]
+    data = server.post("/v1/compress?model=scans", content=png).content
+    assert data == isthmus.compress(png, model=path)
+    assert server.post("/v1/info", content=data).json()["model_name"] == "scans"
+    assert server.post("/v1/decompress", content=data).headers["isthmus-model-id"] == own.id
+    assert own.id in problem(server.post(f"/v1/decompress?model={default.name}", content=data), 422)
+    for name in str(path), path.name, "../scans":
+        assert "choose from" in problem(server.post("/v1/compress", params={"model": name}, content=png), 422)
+
+
+def test_metrics_count_requests_by_route_and_bytes_saved(serve, png, isth):
+    server = serve()
+    server.post("/v1/compress", content=png)
+    server.post("/v1/compress", content=b"text")
+    server.get("/made/up")
+    server.wait_for('requests_total{route="other",status="404"}', 1)
+    assert server.metric('requests_total{route="/v1/compress",status="200"}') == 1
+    assert server.metric('request_seconds_count{route="/v1/compress"}') == 2
+    assert server.metric("queue_wait_seconds_count") == 1
+    assert server.metric("saved_bytes") == len(png) - len(isth)
