@@ -23,7 +23,7 @@ from isthmus.evaluation.pictures import Picture, find_pictures
 from isthmus.evaluation.plots import plot
 from isthmus.evaluation.results import Results, summarize
 
-BYTES_PER_PIXEL = 500  # a worker's peak, which is SSIMULACRA 2's
+BYTES_PER_PIXEL = 600  # a worker's peak, which is SSIMULACRA 2's
 
 
 def run_evaluation(
