@@ -78,8 +78,6 @@ def _next_guess(
     stalled = len(trail) > 2 and abs(excess) > min(abs(error) for _, error in trail[:-1]) / 2
     if too_large in steps and too_small in steps:
         return guess if too_large < guess < too_small and not stalled else (too_large + too_small) / 2
-    return (
-        step + math.copysign(max(abs(guess - step), 2 * abs(step - earlier_step)), excess)
-        if stalled
-        else guess
-    )
+    if stalled:  # With no bracket yet, stride at least twice as far as last time.
+        return step + math.copysign(max(abs(guess - step), 2 * abs(step - earlier_step)), excess)
+    return guess
