@@ -1,6 +1,6 @@
-import dataclasses
 import json
 import os
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -11,13 +11,14 @@ from PIL import Image
 
 import isthmus
 from isthmus import cli, engine
-from isthmus.evaluation import measure, model_codec, run
+from isthmus.evaluation import measure, run
 from isthmus.evaluation.metrics import METRICS, psnr
 from isthmus.evaluation.peers import PEERS
 from isthmus.evaluation.pictures import find_pictures
 from isthmus.evaluation.plots import plot
 
 OUTPUT = Path("isthmus-eval")
+PRETRAINED = Path(__file__).parents[2] / "models" / "pretrained"
 
 
 @pytest.fixture
@@ -79,12 +80,13 @@ def test_it_reports_real_sizes_and_draws_plots_and_crops(evaluate, make_picture,
             assert np.asarray(image).std() > 10
 
 
-def test_a_model_is_compared_with_those_before_it_even_under_the_same_name(evaluate, monkeypatch):
-    models = {f"{tune}/model.safetensors": engine.default_model(tune) for tune in engine.TUNES}
-    monkeypatch.setattr(
-        model_codec, "_load", lambda source: dataclasses.replace(models[source], name="model")
-    )
-    parent, child = models
+def test_a_model_is_compared_with_those_before_it_even_under_the_same_name(evaluate):
+    parent, child = (f"{tune}/model.safetensors" for tune in engine.TUNES)
+    for tune in engine.TUNES:
+        Path(tune).mkdir()
+        shutil.copy(
+            PRETRAINED / f"{engine.default_model(tune).name}.safetensors", f"{tune}/model.safetensors"
+        )
     status, out, _ = evaluate("--model", parent, "--model", child, "--json")
     assert status == 0
     assert json.loads(out) == results()
