@@ -151,14 +151,14 @@ def _check_batch(operation: Operation, request: Request) -> None:
 
 
 def _executor(operation: Operation, request: Request, plan: Plan) -> AbstractContextManager[Executor]:
-    loaded = _with_model_loaded(operation)  # a bad model is one error, not one a file
+    operation = _with_model_loaded(operation)  # a bad model is one error, not one a file
     if request.ray:
         from isthmus.cli import ray_executor
 
         return ray_executor.connect(request.ray, operation, request.threads, quiet=request.quiet)
     cores = thread_count(request.threads)
     files = sum(1 for _ in itertools.islice(plan, cores))
-    return nullcontext(LocalExecutor(loaded, cores=cores, memory=memory_budget(), files=files))
+    return nullcontext(LocalExecutor(operation, cores=cores, memory=memory_budget(), files=files))
 
 
 def _with_model_loaded(operation: Operation) -> Operation:

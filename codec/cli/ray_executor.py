@@ -4,18 +4,16 @@ Bytes travel to the workers and back, and only the driver touches files. So the 
 file system, and a task that dies leaves nothing behind and can simply be run again.
 """
 
-import dataclasses
 import functools
 import io
 import logging
 import os
+import pickle
 import socket
-import tempfile
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, redirect_stdout
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -26,7 +24,6 @@ from isthmus.cli.extras import needing_extra
 from isthmus.cli.jobs import Converted
 from isthmus.cli.operations import Operation
 from isthmus.cli.terminal import say, unwind_on_sigterm
-from isthmus.engine import Model, shipped_models
 from isthmus.errors import IsthmusError, OptionError
 
 MAX_FILES_IN_FLIGHT = 1024
@@ -34,9 +31,6 @@ _RETRIES = 3  # after a lost worker or node; a bad file is not tried again
 _CONNECT_SECONDS = 10
 _SURVEY_SECONDS = 5
 _MEMORY_UNIT = 2**28  # Ray queues each distinct resource request apart, so requests are few and coarse
-
-# A user's model as (file name, contents).
-ModelFile = tuple[str, bytes]
 
 
 @contextmanager
@@ -103,11 +97,7 @@ class RayExecutor:
         self._cores = cores
         self._task = ray.remote(num_cpus=1, max_retries=_RETRIES)(_convert)
         self._operation = operation
-        self._model_file: Any = None  # a reference to a ModelFile
-        if isinstance(operation.model, str) and operation.model not in [m.name for m in shipped_models()]:
-            path = Path(operation.model)
-            self._operation = dataclasses.replace(operation, model=None)
-            self._model_file = ray.put((path.name, path.read_bytes()))
+        self._packed_operation = ray.put(pickle.dumps(operation))  # it holds the model, if one was named
         self._submitting = threading.Lock()
         self._closed = False
         self._survey()
@@ -141,7 +131,7 @@ class RayExecutor:
             if self._closed:
                 raise IsthmusError("the run has ended")
             task = self._task.options(**resources) if resources else self._task
-            future = task.remote(_version(), self._operation, self._model_file, data).future()
+            future = task.remote(_version(), self._packed_operation, data).future()
         try:
             return future.result()
         except RayError as error:
@@ -167,20 +157,15 @@ def _version() -> str:
     return isthmus.__version__
 
 
-def _convert(
-    version: str, operation: Operation, model_file: ModelFile | None, data: bytes | None
-) -> Converted | None:
+def _convert(version: str, packed_operation: bytes, data: bytes | None) -> Converted | None:
     """The task. Without `data` it only checks that this worker could do the work."""
     if version != _version():
         raise IsthmusError(f"a Ray worker has Isthmus {_version()}, and this machine has {version}")
-    if model_file:
-        operation = dataclasses.replace(operation, model=_load_model(*model_file))
+    operation = _unpack(packed_operation)
     return None if data is None else operation.convert(data, 1)
 
 
 @functools.lru_cache(maxsize=1)
-def _load_model(name: str, contents: bytes) -> Model:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, name)
-        path.write_bytes(contents)
-        return isthmus.load_model(path)
+def _unpack(packed_operation: bytes) -> Operation:
+    """Once a worker. Left to Ray, the model would be checked and prepared again for each file."""
+    return pickle.loads(packed_operation)

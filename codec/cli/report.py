@@ -97,7 +97,8 @@ class Report:
 
     def _sizes(self) -> str:
         sizes = f"{format_size(self._input_bytes)} -> {format_size(self._output_bytes)}"
-        return f"{sizes} ({self._output_bytes / self._input_bytes:.1%})"
+        share = self._output_bytes / self._input_bytes
+        return f"{sizes} ({share:.1%})" if share < 1 else sizes
 
 
 def name_of(source: str) -> str:

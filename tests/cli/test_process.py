@@ -94,15 +94,16 @@ def test_a_signal_during_a_write_leaves_only_whole_files(name, source, left, pro
 
 def test_a_cold_start_imports_only_what_it_needs(process, picture):
     imported = set(process("compress", picture("a.png"), setup=REPORT_IMPORTS).stderr.split())
-    assert "isthmus.engine" in imported and not imported & HEAVY
+    assert "isthmus.engine.model" in imported and not imported & HEAVY
     imported = set(process("--help", setup=REPORT_IMPORTS).stderr.split())
     assert "click" in imported and not imported & {*HEAVY, "numpy", "isthmus.engine"}
 
 
 def test_info_opens_no_model(process, picture):
     Path("a.isth").write_bytes(isthmus.compress(picture("a.png")))
-    setup = "import sys; sys.modules['safetensors'] = None"
-    assert process("info", "a.isth", setup=setup).status == 0
+    result = process("info", "a.isth", setup=REPORT_IMPORTS)
+    assert b"(perceptual-" in result.stdout
+    assert not set(result.stderr.split()) & {"isthmus.engine.model", "safetensors"}
 
 
 @pytest.mark.parametrize(
