@@ -183,6 +183,7 @@ def test_pillows_own_pixel_limit_is_neither_applied_nor_changed(format, photo, s
     assert Image.MAX_IMAGE_PIXELS == 10
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not ORDINARY_FILES.is_dir(), reason="the corpus of ordinary files is not here")
 def test_ordinary_files_round_trip_or_get_a_clear_error(taken, round_trip, psnr):
     paths = [path for path in sorted(ORDINARY_FILES.rglob("*.*")) if path.suffix not in (".md", ".txt")]
