@@ -1,6 +1,7 @@
 """A Keras layer that learns how many bits a tensor takes, and makes the tables that code it."""
 
 import math
+import os
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
@@ -13,8 +14,14 @@ from numpy.typing import ArrayLike
 from isthmus.errors import ModelError, OptionError
 from isthmus.models.density import Density, lower_bound
 from isthmus.models.tables import ChannelTable, clipped_masses, escape_masses, overhead_bits, quantize_masses
+from isthmus.tensor_coder import TensorCoder
+from isthmus.tensor_tables import TableSet, digest_of, read_tables
+
+# Nothing here branches on a tensor, and AutoGraph would take seconds of each program to find that out.
+_without_autograph = tf.autograph.experimental.do_not_convert
 
 
+@keras.saving.register_keras_serializable(package="isthmus")
 class EntropyBottleneck(keras.layers.Layer):
     """Quantises a tensor to unit steps and learns a density for each of its channels.
 
@@ -40,6 +47,7 @@ class EntropyBottleneck(keras.layers.Layer):
         super().__init__(dtype=dtype, autocast=False, **layer_arguments)
         scales = np.asarray(init_scale, np.float64)
         for is_met, requirement in (
+            (keras.backend.backend() == "tensorflow", "Keras must be using its TensorFlow backend"),
             (self.compute_dtype in ("float32", "float64"), "dtype must be float32 or float64"),
             (scales.ndim <= 1, "init_scale must be one number, or one for each channel"),
             (np.all(np.isfinite(scales) & (scales > 0)), "init_scale must be positive and finite"),
@@ -108,6 +116,7 @@ class EntropyBottleneck(keras.layers.Layer):
     def compute_output_shape(self, input_shape: Any) -> tuple[Any, Any]:
         return input_shape, input_shape
 
+    @_without_autograph
     def call(self, inputs: tf.Tensor, training: bool | None = False) -> tuple[tf.Tensor, tf.Tensor]:
         if inputs.shape.rank != self._rank:
             raise OptionError(f"the bottleneck was built for {self._rank} axes, not shape {inputs.shape}")
@@ -126,6 +135,7 @@ class EntropyBottleneck(keras.layers.Layer):
             values = tf.round(values)
         return values, self.likelihood(values)
 
+    @_without_autograph
     def likelihood(self, values: tf.Tensor) -> tf.Tensor:
         """The mass within one half of each value as it stands: no noise and no rounding."""
         values = self._checked(values)
@@ -149,6 +159,7 @@ class EntropyBottleneck(keras.layers.Layer):
         medians = tf.stop_gradient(tf.convert_to_tensor(self.quantiles)[:, 0, 1])
         return medians if self.integer_offset else tf.round(medians)
 
+    @_without_autograph
     def auxiliary_loss(self) -> tf.Tensor:
         """How far `quantiles` is from the density's two tails and median, in logits. Trains nothing else."""
         logits = self._density().map(tf.stop_gradient).logits(tf.convert_to_tensor(self.quantiles))
@@ -175,6 +186,57 @@ class EntropyBottleneck(keras.layers.Layer):
             tables.append(ChannelTable(quantized_cdf, offset, shift, overhead_bits(masses, quantized_cdf)))
         return tables
 
+    def coder(self, *, checksum: bool = True) -> TensorCoder:
+        """A coder whose `decompress` gives exactly what this layer now gives in evaluation.
+
+        It refuses to compress or save once the weights change. Without `checksum` a stream is six bytes
+        shorter, and damage or the wrong tables can go unnoticed.
+        """
+        tables = self.tables()
+        if any(abs(table.offset) >= 2**31 for table in tables):
+            raise ModelError("a median lies beyond 32-bit integers: turn integer_offset on")
+        fields = [
+            (len(table.quantized_cdf) - 1, table.offset, self.precision, self.escape) for table in tables
+        ]
+        table_set = TableSet(
+            cdfs=np.concatenate([table.quantized_cdf for table in tables]),
+            fields=np.array(fields, np.int32),
+            shifts=np.array([table.shift for table in tables], self.compute_dtype),
+            channel_shape=(self._channels,),
+            channels_first=self.channel_axis == 1,
+            clips=not self.escape,
+            has_checksum=checksum,
+            weights_digest=self._weights_digest(),
+        )
+        return _WatchfulCoder(table_set, self)
+
+    def load_coder(self, path: str | os.PathLike[str]) -> TensorCoder:
+        """The coder saved at `path`, or ModelError if it was made from other weights than these.
+
+        The layer takes on the file's medians, so that the two round alike on any machine.
+        """
+        tables = read_tables(path)
+        if tables.weights_digest != self._weights_digest() or len(tables.shifts) != self._channels:
+            raise ModelError("the table file is stale: it was made from other weights than this bottleneck's")
+        coder = _WatchfulCoder(tables, self)
+        if self.integer_offset:
+            quantiles = self.quantiles.numpy()
+            quantiles[:, 0, 1] = tables.shifts
+            self.quantiles.assign(quantiles)
+        return coder
+
+    def _weights_digest(self) -> bytes:
+        # The quantiles are left out, so that a checkpoint from just before the export still matches.
+        rounding = np.array([self.integer_offset, self.channel_axis], np.int32)
+        return digest_of([rounding, *(weight.numpy() for weight in self.density_variables)])
+
+    def _check_current(self, tables: TableSet) -> None:
+        medians_moved = self.integer_offset and not np.array_equal(self.medians(), tables.shifts)
+        if medians_moved or tables.weights_digest != self._weights_digest():
+            raise ModelError(
+                "the tables are stale: the bottleneck's weights have changed, so call coder() again"
+            )
+
     def _density(self) -> Density:
         self._require_built()
         return Density(self._matrices, self._biases, self._factors)
@@ -196,3 +258,21 @@ class EntropyBottleneck(keras.layers.Layer):
     def _require_built(self) -> None:
         if not self.built:
             raise ModelError("the bottleneck has no weights yet: call it, or build it, first")
+
+
+class _WatchfulCoder(TensorCoder):
+    """Refuses to make anything new from stale tables. What they wrote earlier it still reads."""
+
+    def __init__(self, tables: TableSet, bottleneck: EntropyBottleneck) -> None:
+        super().__init__(tables)
+        self._bottleneck = bottleneck
+
+    def compress(
+        self, values: ArrayLike, *, indexes: ArrayLike | None = None, loc: ArrayLike | None = None
+    ) -> bytes:
+        self._bottleneck._check_current(self._tables)
+        return super().compress(values, indexes=indexes, loc=loc)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        self._bottleneck._check_current(self._tables)
+        super().save(path)

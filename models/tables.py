@@ -22,7 +22,7 @@ _CHANNELS_AT_ONCE = 32
 
 @dataclass(frozen=True, eq=False)
 class ChannelTable:
-    """One channel's table. Symbol s stands for the value `offset + s + shift`; the escape, if any, is last."""
+    """One channel's table. Symbol s is the value `offset + s + shift`; the escape, if any, is last."""
 
     quantized_cdf: NDArray[np.int32]
     """One entry more than there are symbols, rising strictly from 0 to 2^precision."""
