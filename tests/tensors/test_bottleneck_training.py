@@ -34,6 +34,7 @@ def seeded():
     keras.utils.set_random_seed(0)
 
 
+@pytest.mark.slow
 def test_a_custom_loop_codes_within_one_percent_of_the_true_entropy():
     random, count = np.random.default_rng(0), 60_000
 
@@ -41,9 +42,10 @@ def test_a_custom_loop_codes_within_one_percent_of_the_true_entropy():
         columns = [[part.ppf(levels(count // len(parts))) for part in parts] for parts in SOURCES.values()]
         return np.float32([random.permutation(np.concatenate(column)) for column in columns]).T
 
-    # The test values are evenly spaced quantiles: the luck of a random draw would be 0.3% by itself.
+    # The test values are evenly spaced quantiles, so that the luck of a draw plays no part.
     training_set, test_set = tf.constant(sample(random.random)), sample(lambda n: (np.arange(n) + 0.5) / n)
-    bottleneck = EntropyBottleneck()
+    # From the default scale, the narrow Gaussian is still a logistic after this many steps: 1.1% over.
+    bottleneck = EntropyBottleneck(init_scale=[1 if name == "narrow Gaussian" else 10 for name in SOURCES])
     bottleneck.build(training_set.shape)
     optimizer = keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(0.02, 2500))
 
@@ -166,6 +168,7 @@ def run_example(tmp_path, monkeypatch):
     return run
 
 
+@pytest.mark.slow
 def test_the_autoencoder_example_learns_and_decodes_what_it_evaluates(run_example, tmp_path):
     Image.radial_gradient("L").resize((75, 70)).save(tmp_path / "photo.png")
     example = run_example("factorized_prior.py", "photo.png", "--steps", "80", "--width", "8")

@@ -6,7 +6,7 @@ def tfc():
     return pytest.importorskip(
         "tensorflow_compression",
         reason="needs the tfc extra; tensorflow-compression has no wheel past Python 3.11 and TensorFlow "
-        "2.14, or for Windows or ARM Linux",
+        "2.14, or for Windows",
     )
 
 
