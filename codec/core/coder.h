@@ -12,9 +12,7 @@ enum {
     LOW_CLASSES = 24,
     TABLES = 2 * SCALE_CLASSES + LOW_CLASSES,
     TABLE_PRECISION = 16,
-    HEAD_FLOOR = -(4 << ACTIVATION_BITS), /* the head value at index 0 of the curves */
-    SCALE_ENTRIES = 16384,
-    GRID_ENTRIES = 1024,
+    CURVE_ENTRIES = 1 << 16,
     GRID_BITS = 12,
     CLASS_BITS = 6,
     MAX_SHIFT = 8,
@@ -22,12 +20,18 @@ enum {
     COUNTED_SYMBOLS = 1024
 };
 
+/* All that decoding a zero needs, in one load. The escape lies above it, so `to` is below 2^16. */
+typedef struct {
+    uint16_t from, to;
+    int32_t next_state;
+} ZeroStep;
+
 /* One level's streams. Stream i holds the rows from i * rows / count up, so threads take whole streams. */
 typedef struct {
     RangeTable tables[TABLES];
-    const int16_t *scale_classes; /* [SCALE_ENTRIES] */
-    const int16_t *grid_classes;  /* [GRID_ENTRIES] */
-    const int16_t *grids;         /* [GRID_ENTRIES], each above zero */
+    ZeroStep zero_steps[TRELLIS_STATES][SCALE_CLASSES];
+    /* Curves that any int16 indexes, so that nothing is clamped. Every grid is above zero. */
+    const int16_t *scale_classes, *grid_classes, *grids;
     int classes_per_shift, quiet;
     const uint16_t *costs; /* see trellis_search; NULL when decoding */
     int64_t *counts;       /* [TABLES][COUNTED_SYMBOLS], centred on zero, for training the tables; or NULL */
@@ -45,6 +49,8 @@ static inline void count_symbol(const Coder *coder, int table, int32_t symbol) {
     const int half = COUNTED_SYMBOLS / 2;
     coder->counts[table * COUNTED_SYMBOLS + half + clamp(symbol, -half, half - 1)]++;
 }
+
+void prepare_zero_steps(Coder *coder); /* once `tables` and `quiet` are set */
 
 size_t pass_scratch_size(const Pass *pass, int cells);
 

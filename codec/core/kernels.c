@@ -21,7 +21,6 @@ static void convolve_tile(const ConvolutionRow *row, int tile, ptrdiff_t cell) {
         int32_t sum = wrapping_add((int32_t)(sums[2 * i] + sums[2 * i + 1]), row->biases[channel]);
         int16_t value = saturate(sum >> WEIGHT_BITS);
         if (row->add) value = saturate(value + row->add[at]);
-        if (row->times) value = saturate(round_shift(clamp(value, 0, GATE_LIMIT) * row->times[at], ACTIVATION_BITS));
         row->output[at] = row->relu && value < 0 ? 0 : value;
     }
 }

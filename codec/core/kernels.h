@@ -9,7 +9,7 @@
  * way there is harmless: wrapping addition gives the same total in any order. */
 enum { WEIGHT_BITS = 13 };
 
-enum { TILE = 16, GATE_LIMIT = 6 << ACTIVATION_BITS };
+enum { TILE = 16 };
 
 /* Consecutive inputs of the row's first cell, and the distance to the next cell's. */
 typedef struct {
@@ -18,14 +18,14 @@ typedef struct {
     int pairs;
 } Span;
 
-/* One row of a convolution. `output`, `add` and `times` hold tiles * TILE values a cell. */
+/* One row of a convolution. `output` and `add` hold tiles * TILE values a cell. */
 typedef struct {
     const Span *spans;
     int span_count, pairs; /* `pairs` is the sum over the spans */
     int tiles, cells;
     const int16_t *weights; /* [tiles][pairs][TILE][2] */
     const int32_t *biases;  /* the rounding term included */
-    const int16_t *add, *times; /* either may be NULL; neither overlaps the output */
+    const int16_t *add;     /* or NULL */
     int relu;
     int16_t *output;
 } ConvolutionRow;

@@ -14,7 +14,10 @@
         __m256i product;                                                                           \
         __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sum), "=&x"(product) : "x"(input), "x"(weights)); \
     } while (0)
+/* Even so it shuffles them through the stack, unless each is tied to a register. */
+#define SUM(name, number) register __m256i name __asm__("ymm" #number)
 #else
+#define SUM(name, number) __m256i name
 #define AVX2
 #define MULTIPLY_ADD(sum, input, weights) (sum = _mm256_add_epi32(sum, _mm256_madd_epi16(input, weights)))
 #endif
@@ -32,27 +35,20 @@ ALWAYS_INLINE AVX2 __m256i broadcast_pair(const int16_t *from) {
     return _mm256_set1_epi32(pair);
 }
 
-ALWAYS_INLINE AVX2 __m256i gate(__m256i value, __m256i times) {
-    const __m256i half = _mm256_set1_epi32(1 << (ACTIVATION_BITS - 1));
-    value = _mm256_min_epi16(_mm256_max_epi16(value, _mm256_setzero_si256()), _mm256_set1_epi16(GATE_LIMIT));
-    __m256i low = _mm256_mullo_epi16(value, times), high = _mm256_mulhi_epi16(value, times);
-    return _mm256_packs_epi32(
-        _mm256_srai_epi32(_mm256_add_epi32(_mm256_unpacklo_epi16(low, high), half), ACTIVATION_BITS),
-        _mm256_srai_epi32(_mm256_add_epi32(_mm256_unpackhi_epi16(low, high), half), ACTIVATION_BITS));
-}
-
 ALWAYS_INLINE AVX2 void finish(const ConvolutionRow *row, ptrdiff_t at, __m256i low, __m256i high) {
     low = _mm256_srai_epi32(low, WEIGHT_BITS);
     high = _mm256_srai_epi32(high, WEIGHT_BITS);
     __m256i value = _mm256_permute4x64_epi64(_mm256_packs_epi32(low, high), 0xD8);
     if (row->add) value = _mm256_adds_epi16(value, load(row->add + at));
-    if (row->times) value = gate(value, load(row->times + at));
     if (row->relu) value = _mm256_max_epi16(value, _mm256_setzero_si256());
     _mm256_storeu_si256((__m256i *)(row->output + at), value);
 }
 
 #define EACH_CELL(DO) DO(0) DO(1) DO(2) DO(3) DO(4) DO(5)
-#define START(i) __m256i low##i = load(row->biases + tile * TILE), high##i = load(row->biases + tile * TILE + 8);
+#define DECLARE_SUMS                                                                    \
+    SUM(low0, 4); SUM(low1, 5); SUM(low2, 6); SUM(low3, 7); SUM(low4, 8); SUM(low5, 9); \
+    SUM(high0, 10); SUM(high1, 11); SUM(high2, 12); SUM(high3, 13); SUM(high4, 14); SUM(high5, 15);
+#define START(i) low##i = load(row->biases + tile * TILE), high##i = load(row->biases + tile * TILE + 8);
 #define ACCUMULATE(i)                                                                   \
     if (i < count) {                                                                    \
         __m256i pair = broadcast_pair((i < 3 ? near_cells : far_cells) + i % 3 * stride); \
@@ -65,6 +61,7 @@ ALWAYS_INLINE AVX2 void finish(const ConvolutionRow *row, ptrdiff_t at, __m256i 
 /* `count` is a constant at each call, so the tests on it compile away. */
 ALWAYS_INLINE AVX2 void convolve_block(const ConvolutionRow *row, int tile, ptrdiff_t cell, const int count) {
     const int16_t *weights = row->weights + (ptrdiff_t)tile * row->pairs * TILE * 2;
+    DECLARE_SUMS
     EACH_CELL(START)
     const Span *span = row->spans;
     do {
@@ -90,13 +87,14 @@ static AVX2 void convolve(const ConvolutionRow *given) {
     }
 }
 
-#define START_PEAK(i) __m256i low##i = _mm256_set1_epi32(i), high##i = _mm256_set1_epi32(~i);
+#define START_PEAK(i) low##i = _mm256_set1_epi32(i), high##i = _mm256_set1_epi32(~i);
 #define RUN_PEAK(i) MULTIPLY_ADD(low##i, input, weights); MULTIPLY_ADD(high##i, weights, input);
 #define KEEP_PEAK(i) kept = _mm256_extract_epi32(_mm256_xor_si256(low##i, high##i), 0);
 
 static AVX2 int64_t peak(int64_t rounds) {
     volatile int32_t kept = 3;
     const __m256i input = _mm256_set1_epi32(kept), weights = _mm256_set1_epi32(kept);
+    DECLARE_SUMS
     EACH_CELL(START_PEAK)
     for (int64_t round = 0; round < rounds; round++) {
         EACH_CELL(RUN_PEAK)

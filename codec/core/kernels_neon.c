@@ -15,12 +15,6 @@ enum { BLOCK = 4 }; /* cells: 16 sums leave half the registers for weights and i
 ALWAYS_INLINE void finish(const ConvolutionRow *row, ptrdiff_t at, int32x4_t low, int32x4_t high) {
     int16x8_t value = vcombine_s16(vqshrn_n_s32(low, WEIGHT_BITS), vqshrn_n_s32(high, WEIGHT_BITS));
     if (row->add) value = vqaddq_s16(value, vld1q_s16(row->add + at));
-    if (row->times) {
-        const int16x8_t times = vld1q_s16(row->times + at);
-        value = vminq_s16(vmaxq_s16(value, vdupq_n_s16(0)), vdupq_n_s16(GATE_LIMIT));
-        value = vcombine_s16(vqrshrn_n_s32(vmull_s16(vget_low_s16(value), vget_low_s16(times)), ACTIVATION_BITS),
-                             vqrshrn_n_s32(vmull_high_s16(value, times), ACTIVATION_BITS));
-    }
     if (row->relu) value = vmaxq_s16(value, vdupq_n_s16(0));
     vst1q_s16(row->output + at, value);
 }

@@ -224,16 +224,19 @@ static void read_tables(OwnedCoder *owned, PyObject *tables) {
     size_t left;
     const int32_t *cdf = hold_any(&owned->held, objects[0], sizeof *cdf, 0, &left);
     const int32_t *layout = hold_exactly(&owned->held, objects[1], sizeof *layout, 0, 2 * TABLES);
-    coder->scale_classes = hold_exactly(&owned->held, objects[2], sizeof(int16_t), 0, SCALE_ENTRIES);
-    coder->grid_classes = hold_exactly(&owned->held, objects[3], sizeof(int16_t), 0, GRID_ENTRIES);
-    coder->grids = hold_exactly(&owned->held, objects[4], sizeof(int16_t), 0, GRID_ENTRIES);
-    if (!in_range(0, coder->classes_per_shift, INT16_MAX)) return;
-    for (int i = 0; i < GRID_ENTRIES; i++)
-        if (!in_range(1, coder->grids[i], INT16_MAX)) return;
+    const int16_t **curves[3] = {&coder->scale_classes, &coder->grid_classes, &coder->grids};
+    for (int i = 0; i < 3; i++) {
+        const int16_t *curve = hold_exactly(&owned->held, objects[2 + i], sizeof *curve, 0, CURVE_ENTRIES);
+        if (PyErr_Occurred()) return;
+        *curves[i] = curve - INT16_MIN;
+    }
+    int16_t least = INT16_MAX;
+    for (int i = INT16_MIN; i <= INT16_MAX; i++) least = coder->grids[i] < least ? coder->grids[i] : least;
+    if (!in_range(1, least, INT16_MAX) || !in_range(0, coder->classes_per_shift, INT16_MAX)) return;
     for (RangeTable *table = coder->tables; table < coder->tables + TABLES; table++, layout += 2) {
         *table = (RangeTable){cdf, layout[0], layout[1], 0, TABLE_PRECISION, 1};
         int is_sound = table->count > 1 && (size_t)table->count < left && cdf[0] == 0 &&
-                       cdf[table->count] == 1 << TABLE_PRECISION && table->offset <= 0 && table->offset > -table->count;
+                       cdf[table->count] == 1 << TABLE_PRECISION && table->offset <= 0 && table->offset > 1 - table->count;
         for (int i = 0; is_sound && i < table->count; i++) is_sound = cdf[i] < cdf[i + 1];
         if (!is_sound) {
             misuse("table");
@@ -242,6 +245,7 @@ static void read_tables(OwnedCoder *owned, PyObject *tables) {
         table->mode = -table->offset;
         cdf += table->count + 1, left -= (size_t)table->count + 1;
     }
+    prepare_zero_steps(coder);
 }
 
 static PyObject *new_coder(PyObject *tables, Py_ssize_t stream_count, OwnedCoder **owned) {
@@ -333,7 +337,7 @@ static PyObject *py_code_low_band(PyObject *self, PyObject *args) {
 static void read_op(Held **held, PyObject *tuple, Op *op) {
     PyObject *inputs, *weights, *biases, *slots;
     int kind;
-    if (!PyArg_ParseTuple(tuple, "iiiiipiO!OOO", &kind, &op->lead, &op->output, &op->add, &op->times, &op->relu,
+    if (!PyArg_ParseTuple(tuple, "iiiipiO!OOO", &kind, &op->lead, &op->output, &op->add, &op->relu,
                           &op->shift, &PyTuple_Type, &inputs, &weights, &biases, &slots))
         return;
     if (!in_range(0, kind, OP_KINDS - 1) || PyTuple_Size(inputs) > MAX_INPUTS) {

@@ -52,7 +52,7 @@ static void convolve_row(const Stage *stage, const Op *op, int y, const int16_t 
         row.weights += (ptrdiff_t)skipped * 2 * row.pairs, row.biases += skipped;
     } else {
         row.span_count = gather_spans(stage, op, y, zeros, spans);
-        row.add = row_of(stage, op->add, y), row.times = row_of(stage, op->times, y);
+        row.add = row_of(stage, op->add, y);
     }
     stage->kernels->convolve(&row);
     memset(row.output + (ptrdiff_t)stage_cells(stage) * stride, 0, (size_t)stride * sizeof *row.output);
@@ -143,7 +143,6 @@ static int convolution_is_sound(const Stage *stage, const Op *op, int stride) {
         if (input->pairs < 1 || input->pairs > given / 2 || (input->size != 1 && input->size != 3)) return 0;
     }
     if (op->add != NO_TENSOR && stride_of(stage, op->add, cells, 1) != stride) return 0;
-    if (op->times != NO_TENSOR && stride_of(stage, op->times, cells, 1) != stride) return 0;
     return op->bias_count == outputs && op->weight_count == outputs * 2 * (size_t)total_pairs(op);
 }
 

@@ -24,7 +24,7 @@ typedef struct {
 
 typedef struct {
     OpKind kind;
-    int lead, output, add, times, relu, shift, input_count;
+    int lead, output, add, relu, shift, input_count;
     Input inputs[MAX_INPUTS];
     /* As in ConvolutionRow. An upsample has two sets, for even and odd rows, each for two cells. */
     const int16_t *weights;

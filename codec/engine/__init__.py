@@ -12,8 +12,21 @@ if TYPE_CHECKING:
     from isthmus.engine.pyramid import decode, encode
 
 __all__ = [
-    "MAX_STEP", "MIN_STEP", "SCALES", "SEGMENTS", "TUNES", "Model", "available_cores", "decode", "default_model",
-    "encode", "load_model", "segments_needed", "shipped_model", "shipped_models", "shipped_name",
+    "MAX_STEP",
+    "MIN_STEP",
+    "SCALES",
+    "SEGMENTS",
+    "TUNES",
+    "Model",
+    "available_cores",
+    "decode",
+    "default_model",
+    "encode",
+    "load_model",
+    "segments_needed",
+    "shipped_model",
+    "shipped_models",
+    "shipped_name",
 ]
 
 # These import NumPy, which `info` and `--help` do without.

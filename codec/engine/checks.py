@@ -23,17 +23,23 @@ def require(condition: object, problem: str) -> None:
         raise ValueError(problem)
 
 
-def checked_tensor(tensors: Mapping[str, np.ndarray], name: str, dtype: type, *shape: int | None) -> np.ndarray:
+def checked_tensor(
+    tensors: Mapping[str, np.ndarray], name: str, dtype: type, *shape: int | None
+) -> np.ndarray:
     """The tensor of this name, type and shape. None stands for any length but zero."""
     require(name in tensors, f"the tensor {name!r} is missing")
     tensor = tensors[name]
     fits = tensor.ndim == len(shape) and all(n in (None, m) for n, m in zip(shape, tensor.shape, strict=True))
-    require(tensor.dtype == dtype and tensor.size and fits, f"the tensor {name!r} has the wrong type or shape")
+    require(
+        tensor.dtype == dtype and tensor.size and fits, f"the tensor {name!r} has the wrong type or shape"
+    )
     return tensor
 
 
 def parse_layers(entries: list[dict[str, object]]) -> Layers:
-    require(isinstance(entries, list) and 0 < len(entries) <= MAX_LAYERS, f"a list needs 1 to {MAX_LAYERS} layers")
+    require(
+        isinstance(entries, list) and 0 < len(entries) <= MAX_LAYERS, f"a list needs 1 to {MAX_LAYERS} layers"
+    )
     return tuple(map(_parse_layer, entries))
 
 
@@ -61,7 +67,9 @@ def check_program(program: Program, weights: Mapping[str, np.ndarray]) -> None:
     _check_layers(program.post_filter, weights, _FILTER_OPS, "emit", parent)
 
 
-def _check_layers(layers: Layers, weights: Mapping[str, np.ndarray], ops: set[str], ending: str, parent: int) -> int:
+def _check_layers(
+    layers: Layers, weights: Mapping[str, np.ndarray], ops: set[str], ending: str, parent: int
+) -> int:
     """Returns the width of the list's state, or 0 if it has none."""
     widths: dict[str, int] = {}
     for layer in layers[:-1]:
@@ -72,8 +80,13 @@ def _check_layers(layers: Layers, weights: Mapping[str, np.ndarray], ops: set[st
         require(0 < width <= MAX_WIDTH, f"a layer is wider than {MAX_WIDTH} channels")
         widths[layer.output] = width
     last = layers[-1]
-    require(len(last.inputs) == 1 and last == Layer(ending, inputs=last.inputs), f"a list must end in {ending!r}")
-    require(widths.get(last.inputs[0]) == (CELL if ending == "adjust" else LOW_SLOTS), "a change has the wrong width")
+    require(
+        len(last.inputs) == 1 and last == Layer(ending, inputs=last.inputs), f"a list must end in {ending!r}"
+    )
+    require(
+        widths.get(last.inputs[0]) == (CELL if ending == "adjust" else LOW_SLOTS),
+        "a change has the wrong width",
+    )
     return widths.get("state", 0)
 
 
@@ -84,7 +97,9 @@ def _output_width(layer: Layer, widths: dict[str, int], weights: Mapping[str, np
         require(layer == Layer(layer.op, layer.output, shift=layer.shift), problem)
         return SOURCE_WIDTHS[layer.op]
     if layer.op == "code":
-        require(layer == Layer("code", layer.output, layer.inputs, shift=layer.shift, slots=layer.slots), problem)
+        require(
+            layer == Layer("code", layer.output, layer.inputs, shift=layer.shift, slots=layer.slots), problem
+        )
         require([widths[name] for name in layer.inputs] == [3 * len(layer.slots)], problem)
         return 2 * len(layer.slots)
 
@@ -94,8 +109,10 @@ def _output_width(layer: Layer, widths: dict[str, int], weights: Mapping[str, np
         size = checked_tensor(weights, kernel, np.int16, None, None, widths[name], outputs).shape[:2]
         require(size == (1, 1) or (size == (3, 3) and layer.op == "conv"), problem)
     if layer.op == "upsample":
-        require(layer == Layer("upsample", layer.output, ("parent",), layer.kernels) and outputs % 4 == 0, problem)
+        require(
+            layer == Layer("upsample", layer.output, ("parent",), layer.kernels) and outputs % 4 == 0, problem
+        )
         return outputs // 4
     checked_tensor(weights, layer.bias, np.int32, outputs)
-    require(all(widths.get(name) == outputs for name in (layer.add, layer.times) if name), problem)
+    require(not layer.add or widths.get(layer.add) == outputs, problem)
     return outputs

@@ -47,7 +47,6 @@ class Layer:
     kernels: tuple[str, ...] = ()  # one for each input
     bias: str = ""
     add: str = ""  # a tensor added to the result
-    times: str = ""  # a tensor that the result multiplies
     relu: bool = False
     shift: int = 0  # samples are 2**shift times the size of activations
     slots: tuple[int, ...] = ()
@@ -61,6 +60,10 @@ class Program:
     analysis: tuple[Layers, ...]  # finest level first; the encoder's alone
     levels: tuple[Layers, ...]
     post_filter: Layers
+
+
+def up_to_last_pass(layers: Layers) -> Layers:
+    return layers[: max(index for index, layer in enumerate(layers) if layer.op == "code") + 1]
 
 
 def segments_needed(scale: int) -> int:
@@ -80,7 +83,7 @@ def step_feature(step: int) -> int:
 def change_limit(step: int) -> int:
     """The largest change that a network may make to a sample, as an activation.
 
-    Three steps, fading below a step of 8: near-lossless files then hardly depend on the networks'
+    A step and a half, fading below a step of 8: near-lossless files then hardly depend on the networks'
     manners, whatever the content.
     """
-    return (3 << ACTIVATION_BITS) * min(step_size(step), 8 << STEP_BITS) >> (STEP_BITS + 3)
+    return (3 << ACTIVATION_BITS - 1) * min(step_size(step), 8 << STEP_BITS) >> (STEP_BITS + 3)

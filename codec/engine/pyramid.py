@@ -11,7 +11,7 @@ import numpy as np
 from isthmus import _core
 from isthmus.engine import streams
 from isthmus.engine.model import Model
-from isthmus.engine.program import LEVELS, SCALES, Layers
+from isthmus.engine.program import LEVELS, SCALES, up_to_last_pass
 from isthmus.engine.runner import Runner
 from isthmus.errors import DamagedFileError
 
@@ -61,10 +61,6 @@ def _set_low_band(planes: np.ndarray, picture: np.ndarray) -> None:
     low[...] = picture[:, : low.shape[1], : low.shape[2]]
 
 
-def _up_to_last_pass(layers: Layers) -> Layers:
-    return layers[: max(index for index, layer in enumerate(layers) if layer.op == "code") + 1]
-
-
 def encode(
     model: Model,
     pixels: np.ndarray,
@@ -91,7 +87,7 @@ def encode(
             picture = planes
             coder = _core.new_encoder(model.tables, _stream_count(planes, level), model.costs, counts)
             # Nothing is coded after the finest level, so its picture is never needed.
-            state = runner.run(layers if level else _up_to_last_pass(layers), planes, level, state, coder)
+            state = runner.run(layers if level else up_to_last_pass(layers), planes, level, state, coder)
             segments.append(streams.join(_core.finish_encoder(coder)))
             if level:
                 runner.wavelet(planes, inverse=True)

@@ -20,7 +20,6 @@ class Op(NamedTuple):
     lead: int
     output: int
     add: int = _NONE
-    times: int = _NONE
     relu: bool = False
     shift: int = 0
     inputs: tuple[tuple[int, int, int], ...] = ()  # tensor, kernel size, pairs of channels
@@ -58,7 +57,7 @@ class Scheduler:
     def _reads(self, layer: Layer) -> list[tuple[str, int]]:
         """Each tensor that the layer reads, and how many rows beyond its own."""
         reaches = [len(self._weights[kernel]) // 2 for kernel in layer.kernels] or [0] * len(layer.inputs)
-        pointwise = [(name, 0) for name in (layer.add, layer.times) if name]
+        pointwise = [(layer.add, 0)] if layer.add else []
         return [*zip(layer.inputs, reaches, strict=True), *pointwise]
 
     def _split(self, layers: Layers) -> list[list[Layer]]:
@@ -68,7 +67,9 @@ class Scheduler:
         reads_samples = False
         for layer in layers:
             reads = self._reads(layer)
-            if any(reach and name in coded for name, reach in reads) or (layer.op == "adjust" and reads_samples):
+            if any(reach and name in coded for name, reach in reads) or (
+                layer.op == "adjust" and reads_samples
+            ):
                 groups.append([])
                 coded, reads_samples = set(), False
             if layer.op == "code" or any(name in coded for name, _ in reads):
@@ -97,13 +98,16 @@ class Scheduler:
             lead, stride = leads.get(layer.output, 0), self._stride(layer)
             if layer.output:
                 tensors[place(layer.output)] = (2 * lead + 1, stride)
-            shapes = [self._weights[kernel].shape for kernel in layer.kernels] or [(1, 1, 0)] * len(layer.inputs)
+            shapes = [self._weights[kernel].shape for kernel in layer.kernels] or [(1, 1, 0)] * len(
+                layer.inputs
+            )
             inputs = zip(layer.inputs, shapes, strict=True)
             weights, biases = self._pack(layer, stride) if layer.kernels else (None, None)
             op = Op(
                 OP_KINDS.index(layer.op),
                 lead,
-                *map(place, (layer.output, layer.add, layer.times)),
+                place(layer.output),
+                place(layer.add),
                 relu=layer.relu,
                 shift=layer.shift,
                 inputs=tuple((place(name), shape[0], -(-shape[2] // 2)) for name, shape in inputs),
@@ -133,7 +137,9 @@ class Scheduler:
             for name in layer.kernels:
                 size, _, inputs, outputs = self._weights[name].shape
                 padded = np.zeros((size * size, _padded(inputs, 2), phases, stride), np.int16)
-                padded[:, :inputs, :, : outputs // phases] = self._weights[name].reshape(size * size, inputs, phases, -1)
+                padded[:, :inputs, :, : outputs // phases] = self._weights[name].reshape(
+                    size * size, inputs, phases, -1
+                )
                 rows.append(padded.reshape(-1, 2, phases * stride // TILE, TILE))
             self._packed[key] = np.ascontiguousarray(np.concatenate(rows).transpose(2, 0, 3, 1))
         biases = np.full(phases * stride, 1 << (WEIGHT_BITS - 1), np.int32)

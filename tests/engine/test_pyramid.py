@@ -1,0 +1,139 @@
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+
+import isthmus
+from isthmus import _core, engine
+from isthmus.engine import streams
+from isthmus.engine.machine import available_cores
+
+
+def psnr(a, b):
+    return 10 * np.log10(255**2 / max(np.mean((np.asarray(a, float) - np.asarray(b, float)) ** 2), 1e-10))
+
+
+def round_trip(pixels, **options):
+    return np.asarray(isthmus.decompress(isthmus.compress(pixels, **options)))
+
+
+@pytest.mark.parametrize(
+    ("height", "width", "channels", "quality", "level"),
+    [
+        (1, 1, 3, 75, 0),
+        (37, 90, 3, 75, 0),
+        (70, 21, 1, 30, 0),
+        (50, 45, 3, 100, 0),
+        (130, 200, 3, 0, 2),
+        (99, 130, 3, 60, 5),
+    ],
+)
+def test_decoder_follows_the_specification(
+    model, reference, sample_photo, height, width, channels, quality, level
+):
+    step = model.step_for(quality)
+    segments = engine.encode(model, sample_photo[-height:, 150 : 150 + width, :channels], step, 1)
+    np.testing.assert_array_equal(
+        engine.decode(model, segments, width, height, channels, step, 2**level, 1),
+        reference.Decoder(model.tensors, step).decode(segments, width, height, channels, level),
+    )
+
+
+def test_split_streams_follow_the_specification(reference, tiled_photo):
+    model, (height, width) = engine.default_model("psnr"), (530, 740)
+    assert streams.stream_count(67, 93, 1) == 2
+    segments = engine.encode(model, tiled_photo(height, width)[..., :1], 1400, 2)
+    np.testing.assert_array_equal(
+        engine.decode(model, segments, width, height, 1, 1400, 2, 2),
+        reference.Decoder(model.tensors, 1400).decode(segments, width, height, 1, 1),
+    )
+
+
+@pytest.mark.slow
+def test_bytes_and_pixels_do_not_depend_on_threads_or_instructions(model, tiled_photo, monkeypatch):
+    pixels, results = tiled_photo(1533, 2301), set()
+    best = _core.kernel_sets()[-1]
+    for kernels, threads in ((best, 1), (best, 3), (best, 4), ("scalar", 4)):
+        monkeypatch.setenv("ISTHMUS_SIMD", kernels)
+        data = isthmus.compress(pixels, model=model, threads=threads)
+        decoded = isthmus.decompress(data, threads=threads)
+        results.add((data, decoded.tobytes()))
+    assert len(results) == 1
+    assert psnr(pixels, decoded) > 33
+
+
+def small_text():
+    image = Image.new("RGB", (160, 128), "white")
+    for line in range(10):
+        ImageDraw.Draw(image).text((2, 12 * line), "Sphinx of black quartz, judge my vow"[line:], "black")
+    return np.asarray(image)
+
+
+ROW, COLUMN = np.indices((128, 160, 1))[:2]
+HARD_PICTURES = {
+    "checkerboard": np.where((ROW + COLUMN) % 2, [255] * 3, [0] * 3),
+    "colour checkerboard": np.where((ROW + COLUMN) % 2, [255, 0, 255], [0, 255, 0]),
+    "red and blue columns": np.where(COLUMN % 2, [255, 0, 0], [0, 0, 255]),
+    "red and blue rows": np.where(ROW % 2, [255, 0, 0], [0, 0, 255]),
+    "wide stripes": np.where(COLUMN // 2 % 2, [255, 0, 0], [0, 0, 255]),
+    "noise": np.random.default_rng(0).integers(0, 256, (128, 160, 3)),
+    "black": np.zeros((128, 160, 3)),
+    "white": np.full((128, 160, 3), 255),
+    "text": small_text(),
+}
+
+
+@pytest.mark.parametrize("name", HARD_PICTURES)
+def test_quality_keeps_rising_on_hard_pictures(model, name):
+    pixels = HARD_PICTURES[name].astype(np.uint8)
+    low, middle, high = (psnr(pixels, round_trip(pixels, quality=q, model=model)) for q in (30, 75, 100))
+    assert 15 < low <= middle <= high
+    assert high > 42
+
+
+def test_quality_100_is_near_lossless(model, sample_photo):
+    assert psnr(sample_photo, round_trip(sample_photo, quality=100, model=model)) >= 48
+
+
+def test_both_tunes_give_about_the_same_size(sample_photo):
+    for quality in (30, 60, 90):
+        first, second = (
+            len(isthmus.compress(sample_photo, quality=quality, tune=tune)) for tune in engine.TUNES
+        )
+        assert 0.75 < first / second < 1.33
+
+
+@pytest.mark.parametrize("step", [engine.MIN_STEP, engine.MAX_STEP])
+def test_the_ends_of_the_step_range_decode(model, step):
+    pixels = HARD_PICTURES["noise"].astype(np.uint8) // 128 * 255
+    decoded = engine.decode(model, engine.encode(model, pixels, step, 1), 160, 128, 3, step, 1, 1)
+    assert psnr(pixels, decoded) > (48 if step == engine.MIN_STEP else 4)
+
+
+@pytest.mark.parametrize("segment", [b"", b"\x80", b"\xff" * 9, b"\x05abc"])
+def test_stream_lengths_that_overrun_the_segment_are_damage(segment):
+    with pytest.raises(isthmus.DamagedFileError):
+        streams.split(segment, 2)
+
+
+def test_an_unknown_instruction_set_is_named(sample_photo, monkeypatch):
+    monkeypatch.setenv("ISTHMUS_SIMD", "mmx")
+    with pytest.raises(isthmus.IsthmusError, match="ISTHMUS_SIMD is 'mmx'"):
+        isthmus.compress(sample_photo)
+
+
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({"cpu.max": "150000 100000\n"}, 2),
+        ({"cpu.max": "max 100000\n"}, 8),
+        ({"cpu/cpu.cfs_quota_us": "300000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 3),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 8),
+        ({}, 8),
+    ],
+)
+def test_cores_follow_the_container_limit(tmp_path, monkeypatch, files, cores):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(8), raising=False)
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert available_cores(tmp_path) == cores
