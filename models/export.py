@@ -1,0 +1,127 @@
+"""Between the weights that training changes and the integer model that the runtime reads."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from isthmus.engine import program as spec
+from isthmus.engine.model import Model
+from isthmus.engine.program import Layer, Layers, Program
+from isthmus.errors import ModelError
+from isthmus.models import architecture, heads
+from isthmus.models.quantiser import search_costs, starting_prior, symbol_bits
+
+WEIGHT_LIMIT = 32767 / 2**spec.WEIGHT_BITS  # training holds every kernel within it
+_PRIOR = "training/prior"
+
+LOW_STEPS = {"perceptual": 104, "psnr": 224}  # of the last low band, in 256ths of a step
+
+# The step in pixel units at these qualities. On photographs the perceptual tune then scores about its
+# quality in SSIMULACRA 2 from 30 to 90, and the psnr tune makes files of the same size.
+_QUALITIES = (0, 10, 30, 50, 60, 70, 75, 80, 85, 90, 95, 100)
+_STEPS = {
+    "perceptual": (230, 160, 100, 60, 45, 30, 23, 17, 11, 6, 3, 1.5),
+    "psnr": (230, 160, 100, 60, 45, 30, 23, 17, 11, 6, 3, 1.5),
+}
+
+Table = tuple[np.ndarray, int]  # a quantized CDF with the escape last, and the value of its first symbol
+
+
+@dataclass(frozen=True)
+class FloatModel:
+    program: Program
+    weights: dict[str, np.ndarray]  # kernels, biases and "prior"
+    tune: str
+
+    @property
+    def low_gain(self) -> float:
+        return 2**spec.SAMPLE_BITS / LOW_STEPS[self.tune]
+
+
+def untrained(tune: str, seed: int) -> FloatModel:
+    program, weights = architecture.design(tune, seed=seed)
+    return FloatModel(program, weights | {"prior": starting_prior()}, tune)
+
+
+def _fraction_bits(weight: np.ndarray) -> int:
+    return spec.WEIGHT_BITS + (spec.ACTIVATION_BITS if weight.ndim == 1 else 0)
+
+
+def to_float(model: Model, tune: str) -> FloatModel:
+    """The integer weights are fine enough to go on training from."""
+    program = model.program
+    layers = [
+        layer for layers in (*program.analysis, *program.levels, program.post_filter) for layer in layers
+    ]
+    names = sorted({name for layer in layers for name in (*layer.kernels, layer.bias) if name})
+    weights = {name: np.ldexp(model.tensors[name], -_fraction_bits(model.tensors[name])) for name in names}
+    weights["prior"] = model.tensors.get(_PRIOR, starting_prior())
+    return FloatModel(program, {name: weight.astype(np.float32) for name, weight in weights.items()}, tune)
+
+
+def _fixed(values: np.ndarray, bits: int, dtype: type[np.signedinteger] = np.int16) -> np.ndarray:
+    limits = np.iinfo(dtype)
+    return np.rint(np.ldexp(values.astype(np.float64), bits)).clip(limits.min, limits.max).astype(dtype)
+
+
+def _head_curves() -> dict[str, np.ndarray]:
+    head = (np.arange(spec.SCALE_ENTRIES) + spec.HEAD_FLOOR) / 2**spec.ACTIVATION_BITS
+    log_scale = np.log(np.logaddexp(0, heads.SCALE_SHARPNESS * head) / heads.SMALLEST_SCALE)
+    log_grid = heads.LOG_GRID_CENTRE + heads.LOG_GRID_REACH * np.tanh(head[: spec.GRID_ENTRIES])
+    return {
+        "tables/scale_classes": _fixed(heads.CLASSES_PER_NAT * log_scale, spec.CLASS_BITS),
+        "tables/grid_classes": _fixed(heads.CLASSES_PER_NAT * log_grid, spec.CLASS_BITS),
+        "tables/grids": _fixed(np.exp(log_grid), spec.GRID_BITS),
+    }
+
+
+def _step_codes(tune: str) -> np.ndarray:
+    sizes = [spec.step_size(step) / 2**spec.STEP_BITS for step in range(spec.MAX_STEP + 1)]
+    wanted = np.interp(np.arange(101), _QUALITIES, np.log(_STEPS[tune]))
+    return np.searchsorted(np.log(sizes), wanted).astype(np.int16)
+
+
+def _entries(layers: Layers) -> list[dict[str, Any]]:
+    defaults = vars(Layer(""))
+    return [
+        {name: value for name, value in vars(layer).items() if value != defaults[name]} for layer in layers
+    ]
+
+
+def _text(**description: Any) -> np.ndarray:
+    return np.frombuffer(json.dumps(description, separators=(",", ":")).encode(), np.uint8)
+
+
+def to_integer(model: FloatModel, tables: Sequence[Table]) -> Model:
+    if not all(np.isfinite(weight).all() for weight in model.weights.values()):
+        raise ModelError("training has diverged: the weights hold NaN or infinity, so no model is written")
+    program, prior = model.program, model.weights["prior"]
+    tensors = {
+        name: _fixed(weight, _fraction_bits(weight), np.int32 if weight.ndim == 1 else np.int16)
+        for name, weight in model.weights.items()
+        if name != "prior"
+    }
+    tensors |= _head_curves() | {
+        "decoder": _text(
+            levels=[_entries(layers) for layers in program.levels],
+            post_filter=_entries(program.post_filter),
+            low_step=LOW_STEPS[model.tune],
+            quiet=heads.QUIET_CLASSES,
+            classes_per_shift=round(heads.CLASSES_PER_NAT * math.log(2) * 2**spec.CLASS_BITS),
+        ),
+        "tables/cdfs": np.concatenate([cdf for cdf, _ in tables]).astype(np.int32),
+        "tables/layout": np.array([(len(cdf) - 1, offset) for cdf, offset in tables], np.int32),
+        "encoder/description": _text(
+            analysis=[_entries(layers) for layers in program.analysis], tune=model.tune
+        ),
+        "encoder/costs": search_costs(symbol_bits(prior).numpy()),
+        "encoder/steps": _step_codes(model.tune),
+        _PRIOR: prior,
+    }
+    return Model(tensors, "trained")

@@ -1,0 +1,136 @@
+"""Runs a program in floating point, with gradients: the twin of the integer engine."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+import tensorflow as tf
+
+from isthmus.engine import program as spec
+from isthmus.engine.program import CELL, LOW_SLOTS, Layer, Layers, Program
+from isthmus.models import heads
+from isthmus.models.quantiser import Quantiser, bound
+from isthmus.models.wavelet import OPPONENT, from_cells, project, to_cells
+
+_ONE = 2.0**spec.ACTIVATION_BITS
+_CELL_MEAN = np.tile(np.eye(3, dtype=np.float32), (4, 1)) / 4
+_STEPS = range(spec.MAX_STEP + 1)
+STEP_SIZES = np.array([spec.step_size(step) / 2**spec.STEP_BITS for step in _STEPS], np.float32)
+_STEP_FEATURES = np.array([spec.step_feature(step) / _ONE for step in _STEPS], np.float32)
+_CHANGE_LIMITS = np.array([spec.change_limit(step) / _ONE for step in _STEPS], np.float32)
+
+
+def _pack(picture: tf.Tensor) -> tf.Tensor:
+    return tf.nn.space_to_depth(picture, 2)
+
+
+def _unpack(cells: tf.Tensor) -> tf.Tensor:
+    return tf.nn.depth_to_space(cells, 2)
+
+
+def _contrast(low: tf.Tensor) -> tf.Tensor:
+    """Each sample less its colour's mean over the 3x3 cells around it, the edges repeated."""
+    means = tf.pad(project(low, _CELL_MEAN), [[0, 0], [1, 1], [1, 1], [0, 0]], "SYMMETRIC")
+    means = means[:, :-2] + means[:, 1:-1] + means[:, 2:]
+    means = means[:, :, :-2] + means[:, :, 1:-1] + means[:, :, 2:]
+    return low - project(means, _CELL_MEAN.T * (4 / 9))
+
+
+def _low_band_bits(values: tf.Tensor) -> tf.Tensor:
+    """About what the core's predictive coding of the last low band takes, per picture."""
+    padded = tf.pad(values, [[0, 0], [1, 0], [1, 0], [0, 0]], "REFLECT")
+    left, above, corner = padded[:, 1:, :-1], padded[:, :-1, 1:], padded[:, :-1, :-1]
+    guess = tf.clip_by_value(left + above - corner, tf.minimum(left, above), tf.maximum(left, above))
+    return tf.reduce_sum(1.5 + 1.2 / math.log(2) * tf.math.log1p(tf.abs(values - guess)), (1, 2, 3))
+
+
+class Network:
+    """One batch's trip through the codec. `steps` holds a step code for each picture."""
+
+    def __init__(self, program: Program, weights: Mapping[str, tf.Tensor], low_gain: float, steps: tf.Tensor):
+        self.program, self.weights, self.low_gain = program, weights, low_gain
+        self.step, self.step_feature, self.limit = (
+            tf.gather(table, steps)[:, None, None, None]
+            for table in (STEP_SIZES, _STEP_FEATURES, _CHANGE_LIMITS)
+        )
+        self.quantiser = Quantiser(weights["prior"])
+
+    def __call__(self, pixels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Pixels in 0..255, sides a multiple of 64, to each picture's bits and the decoded pixels."""
+        picture, details = project(pixels - 128, OPPONENT.T) / self.step, []
+        for layers in self.program.analysis:
+            cells = to_cells(picture)
+            low, detail = tf.split(cells, [LOW_SLOTS, -1], -1)
+            change, _, _ = self._run(layers, low, detail, None)
+            low, detail = tf.split(cells + change, [LOW_SLOTS, -1], -1)
+            picture = _unpack(low)
+            details.append(detail)
+
+        scaled = picture * self.low_gain
+        rounded = scaled + tf.stop_gradient(tf.round(scaled) - scaled)
+        picture, state = rounded / self.low_gain, None
+        for layers, detail in zip(self.program.levels[::-1], details[::-1], strict=True):
+            low = _pack(picture)
+            change, detail, state = self._run(layers, low, detail, state)
+            picture = from_cells(tf.concat([low, detail], -1) + change)
+
+        change, _, _ = self._run(self.program.post_filter, _pack(picture), None, state)
+        decoded = project((picture + _unpack(change)) * self.step, OPPONENT) + 128
+        return self.quantiser.bits() + _low_band_bits(rounded), decoded
+
+    def _run(
+        self, layers: Layers, low: tf.Tensor, details: tf.Tensor | None, parent: tf.Tensor | None
+    ) -> tuple[tf.Tensor, tf.Tensor | None, tf.Tensor | None]:
+        """Returns the bounded change, the decoded details and the state."""
+        passes = [layer.slots for layer in layers if layer.op == "code"]
+        if passes:
+            order = np.eye(CELL, dtype=np.float32)[LOW_SLOTS:, [slot for slots in passes for slot in slots]]
+            targets = iter(tf.split(project(details, order), [len(slots) for slots in passes], -1))
+        tensors, decoded = {"parent": parent}, []
+        for layer in layers[:-1]:
+            inputs = [tensors[name] for name in layer.inputs]
+            if layer.op == "conv":
+                result = self._convolve(layer, tensors)
+            elif layer.op == "upsample":
+                result = _unpack(project(inputs[0], self.weights[layer.kernels[0]][0, 0]))
+            elif layer.op == "code":
+                values, result = self._code(layer, inputs[0], next(targets))
+                decoded.append(values)
+            else:
+                result = self._source(layer, low, details)
+            tensors[layer.output] = result
+        change = bound(tensors[layers[-1].inputs[0]], -self.limit, self.limit)
+        return change, project(tf.concat(decoded, -1), order.T) if passes else None, tensors.get("state")
+
+    def _source(self, layer: Layer, low: tf.Tensor, details: tf.Tensor) -> tf.Tensor:
+        if layer.op == "tone":
+            colour = project(tf.stop_gradient(low), _CELL_MEAN) * (self.step / 2 ** (7 + layer.shift))
+            return tf.concat([colour, tf.broadcast_to(self.step_feature, (*low.shape[:3], 1))], -1)
+        return (_contrast(low) if layer.op == "contrast" else details) * 2.0**-layer.shift
+
+    def _convolve(self, layer: Layer, tensors: Mapping[str, tf.Tensor]) -> tf.Tensor:
+        terms = []
+        for name, kernel_name in zip(layer.inputs, layer.kernels, strict=True):
+            x, kernel = tensors[name], self.weights[kernel_name]
+            pointwise = kernel.shape[0] == 1
+            terms.append(
+                project(x, tf.squeeze(kernel, (0, 1))) if pointwise else tf.nn.conv2d(x, kernel, 1, "SAME")
+            )
+        terms[0] = tf.nn.bias_add(terms[0], self.weights[layer.bias])
+        result = tf.add_n([*terms, tensors[layer.add]] if layer.add else terms)
+        return tf.nn.relu(result) if layer.relu else result
+
+    def _code(self, layer: Layer, head: tf.Tensor, targets: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns the decoded values, and the news of them for later passes."""
+        unit = 2.0**layer.shift
+        mean, scale, grid = tf.split(head, 3, -1)
+        mean *= unit
+        log_grid = heads.LOG_GRID_CENTRE + heads.LOG_GRID_REACH * tf.tanh(grid)
+        log_scale = tf.math.log(tf.nn.softplus(heads.SCALE_SHARPNESS * scale) + 1e-9) - log_grid
+        classes = heads.CLASSES_PER_NAT * (log_scale + math.log(unit / heads.SMALLEST_SCALE))
+        grid = tf.exp(log_grid)
+        points = self.quantiser((targets - mean) / grid, classes)
+        values = mean + points * grid
+        return values, tf.concat([values * (0.5 / unit), 0.25 * tf.minimum(tf.abs(points), 16.0)], -1)

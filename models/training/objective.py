@@ -1,0 +1,96 @@
+"""What training minimises: bits plus the tune's measure of distortion."""
+
+from __future__ import annotations
+
+import functools
+
+import numpy as np
+import tensorflow as tf
+from ssimulacra2 import ssimulacra2 as metric
+
+SQUARED_ERROR_BITS = 27.0  # bits a pixel for one squared step of error in each of three colours
+STEP_EMPHASIS = 0.7  # small files have few bits, and would otherwise count for little
+FULLY_PERCEPTUAL_STEP = 7.0  # towards near-lossless, squared error takes over
+
+# The perceptual tune's mixture, each term scaled to about the size of the squared-error one.
+SQUARED_SHARE = 0.15
+SSIMULACRA_WEIGHT = 93.5
+CONTRAST_WEIGHT = 0.0
+
+_WEIGHTS = metric.weights.reshape(3, 6, 3 * 2)  # colour, scale, then norm and kind of fault
+_NEGLIGIBLE = 0.01
+_CONES = metric.kOpsinAbsorbanceMatrix.reshape(3, 3).astype(np.float32)
+_OPPONENTS = np.array([[7, -7, 0], [0.5, 0.5, 0], [-0.5, -0.5, 1]], np.float32)  # X, Y, B - Y
+_LUMA = 1
+
+
+@functools.cache
+def _blur_matrix(length: int) -> np.ndarray:
+    offsets = np.subtract.outer(np.arange(length), np.arange(length))
+    taps = np.where(np.abs(offsets) <= 5, np.exp(-0.5 * (offsets / 1.5) ** 2), 0)
+    return (taps / taps.sum(axis=0)).astype(np.float32)
+
+
+def _blur(planes: tf.Tensor) -> tf.Tensor:
+    *_, height, width = planes.shape
+    across = tf.reshape(tf.reshape(planes, (-1, width)) @ _blur_matrix(width), planes.shape)
+    return tf.matmul(_blur_matrix(height), across, transpose_a=True)
+
+
+def _cone_pyramid(pixels: tf.Tensor) -> list[tf.Tensor]:
+    """XYB as [batch, 3, height, width] at each of the metric's six scales."""
+    value = pixels / 255
+    curved = tf.exp(2.4 * tf.math.log((tf.maximum(value, 0.04) + 0.055) / 1.055))
+    light, pyramid = tf.where(value > 0.04045, curved, value / 12.92), []
+    for _ in range(6):
+        batch, height, width, _ = light.shape
+        cones = tf.matmul(_CONES, tf.reshape(light, (batch, -1, 3)), transpose_b=True) + metric.kB0
+        responses = tf.exp(tf.math.log(tf.maximum(cones, 1e-3)) / 3)
+        pyramid.append(tf.reshape(tf.matmul(_OPPONENTS, responses), (batch, 3, height, width)))
+        light = tf.nn.avg_pool2d(light, 2, 2, "VALID")
+    return pyramid
+
+
+def _norm(fault: tf.Tensor, power: int) -> tf.Tensor:
+    if power == 1:
+        return tf.reduce_mean(fault, (2, 3))
+    return tf.sqrt(tf.sqrt(tf.reduce_mean(tf.square(tf.square(fault)), (2, 3)) + 1e-20))
+
+
+def perceptual_errors(original: tf.Tensor, decoded: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """For each picture: the sum that SSIMULACRA 2's score falls with, and an error in local contrast.
+
+    SSIMULACRA 2 nearly ignores the finest scale, and forgives any error in a busy area, which leaves
+    fine detail soft. The second term is luma error at full size under much weaker masking, pooled so that
+    the worst areas count most.
+    """
+    total = 0.0
+    for scale, (a, b) in enumerate(zip(_cone_pyramid(original), _cone_pyramid(decoded), strict=True)):
+        weights = _WEIGHTS[:, scale].astype(np.float32)
+        if scale == 0:  # full-size chroma has next to no weight
+            a, b, weights = a[:, _LUMA, None], b[:, _LUMA, None], weights[_LUMA, None]
+        mean_a, mean_b, error = _blur(a), _blur(b), _blur(tf.square(a - b))
+        variance_a = _blur(a * a) - mean_a * mean_a
+        variance_b = _blur(b * b) - mean_b * mean_b
+        drift = tf.square(mean_a - mean_b)
+        similarity = (1 - drift) * (1 - (error - drift) / (variance_a + variance_b + metric.kC2))
+        edge_gain = (1 + tf.abs(b - mean_b)) / (1 + tf.abs(a - mean_a)) - 1
+        faults = [tf.nn.relu(fault) for fault in (1 - similarity, edge_gain, -edge_gain)]
+        for index, weight in enumerate(weights.T):
+            if weight.max() > _NEGLIGIBLE:
+                total += tf.linalg.matvec(_norm(faults[index % 3], (1, 4)[index // 3]), weight)
+        if scale == 0:
+            visible = error / (1 + tf.sqrt(tf.nn.relu(variance_a)) / 0.03) + 1e-12
+            contrast = tf.reduce_mean(visible * tf.sqrt(visible), (1, 2, 3)) ** (2 / 3)
+    return total, contrast
+
+
+def loss(tune: str, pixels: tf.Tensor, decoded: tf.Tensor, bits: tf.Tensor, step: tf.Tensor) -> tf.Tensor:
+    """The batch's mean. `bits` and `step` (in pixel units) have a value for each picture."""
+    distortion = SQUARED_ERROR_BITS * tf.reduce_mean(tf.square(decoded - pixels), (1, 2, 3))
+    if tune == "perceptual":
+        ssimulacra, contrast = perceptual_errors(pixels, decoded)
+        mixture = SQUARED_SHARE * distortion + SSIMULACRA_WEIGHT * ssimulacra + CONTRAST_WEIGHT * contrast
+        distortion += tf.minimum(step / FULLY_PERCEPTUAL_STEP, 1) ** 2 * (mixture - distortion)
+    rate = bits / (pixels.shape[1] * pixels.shape[2])
+    return tf.reduce_mean((rate + distortion / step**2) * (step / 20) ** STEP_EMPHASIS)
