@@ -2,8 +2,7 @@
 
 import functools
 import hashlib
-import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,8 +10,9 @@ from PIL import Image
 
 from isthmus import intake
 from isthmus.cli.terminal import describe, say
-from isthmus.errors import IsthmusError, LimitError, UnsupportedFormatError
+from isthmus.errors import IsthmusError, LimitError
 from isthmus.evaluation.metrics import Metric
+from isthmus.folders import walk_files
 from isthmus.notices import collect_notices, notify
 
 
@@ -41,7 +41,7 @@ def find_pictures(
         say(f"{path}: skipped: {reason}")
 
     strictest = max(metrics, key=lambda metric: metric.min_side)
-    for path in _walk(folder, passes_over, skip):
+    for path in walk_files(folder, skip, passes_over):
         try:
             with collect_notices() as notices:
                 image = _read(path, max_side)
@@ -62,19 +62,7 @@ def find_pictures(
     return pictures, skipped
 
 
-def _walk(
-    folder: Path, passes_over: Callable[[Path], bool], skip: Callable[[Path, Exception], None]
-) -> Iterator[Path]:
-    for parent, folders, files in os.walk(folder, onerror=lambda error: skip(Path(error.filename), error)):
-        folders[:] = sorted(
-            name for name in folders if name[0] != "." and not passes_over(Path(parent, name))
-        )
-        yield from (Path(parent, name) for name in sorted(files) if name[0] != ".")
-
-
 def _read(path: Path, max_side: int) -> Image.Image:
-    if path.exists() and not path.is_file():  # Reading a pipe would wait for ever.
-        raise UnsupportedFormatError("it is not a regular file")
     picture = intake.read(path)
     height, width, channels = picture.colour.shape
     top, left = max(height - max_side, 0) // 2, max(width - max_side, 0) // 2
