@@ -13,9 +13,9 @@ STEP_EMPHASIS = 0.7  # small files have few bits, and would otherwise count for 
 FULLY_PERCEPTUAL_STEP = 7.0  # towards near-lossless, squared error takes over
 
 # The perceptual tune's mixture, each term scaled to about the size of the squared-error one.
-SQUARED_SHARE = 0.15
-SSIMULACRA_WEIGHT = 93.5
-CONTRAST_WEIGHT = 0.0
+SQUARED_SHARE = 0.1
+SSIMULACRA_WEIGHT = 70.0
+CONTRAST_WEIGHT = 1.2e6
 
 _WEIGHTS = metric.weights.reshape(3, 6, 3 * 2)  # colour, scale, then norm and kind of fault
 _NEGLIGIBLE = 0.01
