@@ -55,6 +55,6 @@ def create_app(settings: Settings) -> FastAPI:
             allow_headers=["Authorization", "Content-Type"],
             expose_headers=[*replies.HEADERS, "Retry-After"],
         )
-    app.add_middleware(TransferLimits, settings, metrics)
-    app.add_middleware(AccessLog, metrics)
+    app.add_middleware(TransferLimits, settings=settings, metrics=metrics)
+    app.add_middleware(AccessLog, metrics=metrics)
     return app

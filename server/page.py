@@ -11,6 +11,7 @@ from PIL import Image
 
 import isthmus
 from isthmus import intake
+from isthmus.errors import LimitError
 from isthmus.output import render
 from isthmus.server import peers
 from isthmus.server.api_key import require_key
@@ -75,8 +76,10 @@ async def compare(
         return peers.compare(before, decoded, len(data), threads, abandoned)
 
     width, height = await service.measure(upload)
+    # Charged twice over: several copies of the picture are alive while a peer encodes it.
+    if 2 * width * height > service.settings.pixels_in_flight:
+        raise LimitError(f"the picture is over {service.settings.pixels_in_flight // 2:,} pixels")
     try:
-        # Charged twice over: several copies of the picture are alive while a peer encodes it.
         return (await service.run(request, (2 * width, height), work)).value
     finally:
         abandoned.set()

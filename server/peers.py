@@ -63,15 +63,20 @@ def compare(
 
 
 def _match(on_whole: _Trials, target: float, on_sample: _Trials, sample_target: float) -> _Trial:
-    """Search on the sample, then correct by what the whole picture gives: the sample's seams mislead."""
+    """Search on the sample, then take Newton steps on the whole picture, which the sample only resembles."""
+    quality = _nearest_quality(on_sample, sample_target)
     tried = []
     for _ in range(_WHOLE_TRIES):
-        quality = _nearest_quality(on_sample, sample_target)
         tried.append(on_whole(quality))
         excess = tried[-1].error - target
         if abs(excess) <= _NEAR_ENOUGH * target:
             break
-        sample_target = on_sample(quality).error - excess
+        # Over ten settings, since from one to the next an encoder's error can even rise.
+        low, high = max(quality - 5, 0), min(quality + 5, 100)
+        slope = (on_sample(low).error - on_sample(high).error) / (high - low)
+        if slope <= 0:
+            break
+        quality = min(max(quality + round(excess / slope), 0), 100)
     return min(tried, key=lambda trial: abs(trial.error - target))
 
 

@@ -57,7 +57,7 @@ function showResult(response, verb, size, download, extension) {
   const [width, height] = ["Width", "Height"].map((side) => response.headers.get(`Isthmus-${side}`));
   const time = Math.round(/codec;dur=([\d.]+)/.exec(response.headers.get("Server-Timing"))[1]);
   const rate = ((8 * size) / (width * height)).toFixed(2);
-  $("status").textContent = `${width} × ${height}, ${rate} bits a pixel, ${verb} in ${time} ms`;
+  $("status").textContent = `${width} × ${height}, ${rate} bits a pixel, ${verb} in ${time}\u00a0ms`;
   const notices = JSON.parse(response.headers.get("Isthmus-Notices") ?? "[]");
   $("notices").replaceChildren(...notices.map((notice) => element("li", notice)));
   URL.revokeObjectURL($("download").href);

@@ -36,6 +36,7 @@ def test_uploads_and_errors_are_described(server):
                 assert list(operation["responses"][status]["content"]) == ["application/problem+json"], path
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_500_and_no_undescribed_reply(api, picture):
     png = picture(16, 16)
     real_files = {"/v1/compress": png, "/v1/decompress": isthmus.compress(png)}

@@ -46,3 +46,8 @@ def test_an_abandoned_comparison_stops(png):
     abandoned.set()
     with pytest.raises(CancelledError):
         peers.compare(image, image, 1, 1, abandoned)
+
+
+def test_a_picture_too_large_to_compare_within_the_budget_is_refused(serve, png, problem):
+    server = serve(max_pixels=10_000, pixels_in_flight=10_000)
+    assert "5,000 pixels" in problem(server.post("/page/compare", content=png), 413)
