@@ -11,6 +11,7 @@ RUN apt-get update \
  && python3 -m venv /opt/isthmus
 COPY . /source
 RUN /opt/isthmus/bin/pip wheel --no-deps --wheel-dir /wheel /source
+ENV PIP_CONSTRAINT=/source/requirements.lock
 
 FROM build AS serve-packages
 RUN /opt/isthmus/bin/pip install "$(echo /wheel/*.whl)[server]"
