@@ -31,7 +31,9 @@ def quantise_rows(
 
 def new_encoder(tables: Tables, streams: int, costs: ndarray, counts: ndarray | None, /) -> Coder: ...
 def new_decoder(tables: Tables, streams: tuple[bytes | memoryview, ...], /) -> Coder: ...
-def finish_encoder(coder: Coder, /) -> list[bytes]: ...
+def finish_encoder(coder: Coder, /) -> tuple[list[bytes], int]:
+    """The streams, and the passes' squared error in 256ths of a squared step."""
+
 def finish_decoder(coder: Coder, /) -> bool:
     """Whether every stream ended where an encoder would have ended it."""
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
-from isthmus.engine.program import MAX_STEP, SEGMENTS
 from isthmus.errors import DamagedFileError, UnsupportedFormatError
 from isthmus.signatures import MAGIC, identify
 
 VERSION = 1
 BIT_DEPTH = 8
 SEGMENT_SCALES = (32, 16, 8, 4, 2, 1)  # the reduction at which each segment completes the picture
+SEGMENTS = len(SEGMENT_SCALES)
 MAX_CHUNKS = 15
 MAX_HEADER_BYTES = 256  # no header is longer, so this much of a file is enough for `read_layout`
 
@@ -198,7 +198,6 @@ def read_layout(data: bytes | memoryview) -> Layout:
         or (header.neutral and header.channels < 3)
         or header.has_alpha != (Kind.ALPHA in kinds)
         or len(set(kinds)) < len(kinds)
-        or step > MAX_STEP
         or max(positions, default=0) > SEGMENTS
     ):
         raise DamagedFileError("the file is damaged: its header contradicts itself")

@@ -20,7 +20,7 @@ from isthmus.models.quantiser import search_costs, starting_prior, symbol_bits
 WEIGHT_LIMIT = 32767 / 2**spec.WEIGHT_BITS  # training holds every kernel within it
 _PRIOR = "training/prior"
 
-LOW_STEPS = {"perceptual": 104, "psnr": 224}  # of the last low band, in 256ths of a step
+LOW_STEPS = {"perceptual": 136, "psnr": 224}  # of the last low band, in 256ths of a step
 
 # The step in pixel units at these qualities. On photographs the perceptual tune then scores about its
 # quality in SSIMULACRA 2 from 30 to 90, and the psnr tune makes files of the same size.

@@ -37,6 +37,7 @@ typedef struct {
     int64_t *counts;       /* [TABLES][COUNTED_SYMBOLS], centred on zero, for training the tables; or NULL */
     int stream_count;
     RangeEncoder encoders[MAX_STREAMS];
+    uint64_t errors[MAX_STREAMS]; /* the encoder's squared error, in 256ths of a squared step */
     RangeDecoder decoders[MAX_STREAMS];
 } Coder;
 

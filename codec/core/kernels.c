@@ -1,6 +1,8 @@
 /* The portable kernels, and the choice among the sets. */
 #include "kernels.h"
 
+#include <string.h>
+
 #define KERNEL static
 #include "sample_loops.h"
 
@@ -9,11 +11,11 @@ static void convolve_tile(const ConvolutionRow *row, int tile, ptrdiff_t cell) {
     uint32_t sums[2 * TILE] = {0}; /* a pair's two products stay apart, which vectorises better */
     for (const Span *span = row->spans; span < row->spans + row->span_count; span++) {
         const int16_t *input = span->first + cell * span->stride;
-        for (int pair = 0; pair < span->pairs; pair++, input += 2, weights += 2 * TILE)
-            for (int i = 0; i < 2 * TILE; i += 2) {
-                sums[i] += (uint32_t)(input[0] * weights[i]);
-                sums[i + 1] += (uint32_t)(input[1] * weights[i + 1]);
-            }
+        for (int pair = 0; pair < span->pairs; pair++, input += 2, weights += 2 * TILE) {
+            int16_t repeated[2 * TILE];
+            for (int i = 0; i < TILE; i++) memcpy(repeated + 2 * i, input, 2 * sizeof *input);
+            for (int i = 0; i < 2 * TILE; i++) sums[i] += (uint32_t)(repeated[i] * weights[i]);
+        }
     }
     for (int i = 0; i < TILE; i++) {
         const int channel = tile * TILE + i;

@@ -299,6 +299,7 @@ static PyObject *py_finish_encoder(PyObject *self, PyObject *capsule) {
     Coder *coder;
     if (!to_coder(capsule, &coder) || !coder || !coder->costs) return misuse("encoder");
     PyObject *streams = PyList_New(coder->stream_count);
+    unsigned long long error = 0;
     for (int i = 0; !PyErr_Occurred() && i < coder->stream_count; i++) {
         RangeEncoder *encoder = coder->encoders + i;
         range_encoder_finish(encoder);
@@ -306,8 +307,9 @@ static PyObject *py_finish_encoder(PyObject *self, PyObject *capsule) {
                                           : PyBytes_FromStringAndSize((char *)encoder->bytes, (Py_ssize_t)encoder->size);
         if (bytes) PyList_SetItem(streams, i, bytes);
         range_encoder_free(encoder);
+        error += coder->errors[i];
     }
-    return unless_failed(streams);
+    return unless_failed(streams) ? Py_BuildValue("NK", streams, error) : NULL;
 }
 
 static PyObject *py_finish_decoder(PyObject *self, PyObject *capsule) {

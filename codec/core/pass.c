@@ -21,12 +21,12 @@ typedef struct {
     int32_t mean_unit;
     TrellisNode *nodes;
     Nonzero *nonzeros;
-    int32_t *values;
+    int32_t *values, *wanted;
     uint8_t *classes;
 } Row;
 
 size_t pass_scratch_size(const Pass *pass, int cells) {
-    return (size_t)cells * (size_t)pass->slot_count * (sizeof(TrellisNode) + sizeof(Nonzero) + sizeof(int32_t) + 1);
+    return (size_t)cells * (size_t)pass->slot_count * (sizeof(TrellisNode) + sizeof(Nonzero) + 2 * sizeof(int32_t) + 1);
 }
 
 static void classify(const Coder *coder, const Row *row, int shift) {
@@ -57,6 +57,7 @@ static void find_residuals(const Coder *coder, const Row *row) {
         for (ptrdiff_t i = k, at = 0; i < count; i += present, at += stride, sample += 2) {
             const int64_t difference = (int64_t)*sample - means[at] * mean_unit, grid = coder->grids[grids[at]];
             int64_t residual = 0;
+            row->wanted[i] = *sample;
             if (row->classes[i] >= quiet || llabs(difference) << (GRID_BITS - RESIDUAL_BITS) > grid)
                 residual = difference * (1 << GRID_BITS) / grid;
             residual = residual < -MAX_RESIDUAL ? -MAX_RESIDUAL : residual;
@@ -148,6 +149,16 @@ static void reconstruct(const Coder *coder, const Row *row, const Pass *pass, co
     }
 }
 
+static uint64_t squared_error(const Row *row) {
+    uint64_t total = 0;
+    for (int k = 0; k < row->present; k++)
+        for (ptrdiff_t x = 0; x < row->cells; x++) {
+            const int64_t error = (int64_t)row->wanted[x * row->present + k] - row->samples[k][2 * x];
+            total += (uint64_t)error * (uint64_t)error;
+        }
+    return total >> SAMPLE_BITS;
+}
+
 void code_pass_row(Coder *coder, const Pass *pass, const Planes *planes, int y, const int16_t *head,
                    int head_stride, int16_t *news, void *scratch) {
     Row row;
@@ -162,11 +173,13 @@ void code_pass_row(Coder *coder, const Pass *pass, const Planes *planes, int y, 
     row.nodes = scratch;
     row.nonzeros = (Nonzero *)(row.nodes + row.count);
     row.values = (int32_t *)(row.nonzeros + row.count);
-    row.classes = (uint8_t *)(row.values + row.count);
+    row.wanted = row.values + row.count;
+    row.classes = (uint8_t *)(row.wanted + row.count);
 
     classify(coder, &row, pass->shift);
     const int stream = ((y + 1) * coder->stream_count - 1) / (planes->height / 4);
     const Nonzero *end = coder->costs ? encode_row(coder, coder->encoders + stream, &row)
                                       : decode_row(coder, coder->decoders + stream, &row);
     reconstruct(coder, &row, pass, end, news);
+    if (coder->costs) coder->errors[stream] += squared_error(&row);
 }

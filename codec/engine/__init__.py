@@ -9,7 +9,7 @@ from isthmus.engine.program import MAX_STEP, MIN_STEP, SCALES, SEGMENTS, TUNES, 
 
 if TYPE_CHECKING:
     from isthmus.engine.model import Model
-    from isthmus.engine.pyramid import decode, encode
+    from isthmus.engine.pyramid import decode, encode, encode_at_quality
 
 __all__ = [
     "MAX_STEP",
@@ -22,6 +22,7 @@ __all__ = [
     "decode",
     "default_model",
     "encode",
+    "encode_at_quality",
     "load_model",
     "segments_needed",
     "shipped_model",
@@ -30,7 +31,7 @@ __all__ = [
 ]
 
 # These import NumPy, which `info` and `--help` do without.
-_LAZY = {"Model": "model", "decode": "pyramid", "encode": "pyramid"}
+_LAZY = {"Model": "model", "decode": "pyramid", "encode": "pyramid", "encode_at_quality": "pyramid"}
 
 
 def __getattr__(name: str) -> Any:

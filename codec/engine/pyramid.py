@@ -11,9 +11,14 @@ import numpy as np
 from isthmus import _core
 from isthmus.engine import streams
 from isthmus.engine.model import Model
-from isthmus.engine.program import LEVELS, SCALES, up_to_last_pass
+from isthmus.engine.program import LEVELS, MAX_STEP, MIN_STEP, SCALES, STEP_BITS, step_size, up_to_last_pass
 from isthmus.engine.runner import Runner
 from isthmus.errors import DamagedFileError
+
+# Dense noise looks like texture worth dropping, and a perceptual model would erase it. No quality allows
+# a root-mean-square error above this, in pixel values: 18 dB.
+WORST_ERROR = 32
+ERROR_BITS = 8
 
 
 def _padded(side: int, level: int) -> int:
@@ -74,12 +79,32 @@ def encode(
 
     With one thread, `counts` (int64 [TABLES, COUNTED_SYMBOLS]) gathers each table's symbols.
     """
-    with Runner(model, step, threads, profile) as runner:
+    return _encode(Runner(model, step, threads, profile), pixels, counts)[0]
+
+
+def encode_at_quality(
+    model: Model, pixels: np.ndarray, quality: float, threads: int
+) -> tuple[int, list[bytes]]:
+    """The step code, which is the quality's unless that gives more than WORST_ERROR, and the segments."""
+    step = model.step_for(quality)
+    while True:
+        segments, error = _encode(Runner(model, step, threads), pixels, None)
+        error = error * step_size(step) ** 2 >> (2 * STEP_BITS + ERROR_BITS)
+        # A grey plane stands for three equal colours, and holds the error of all three.
+        if error <= 3 * pixels[..., 0].size * WORST_ERROR**2 or step == MIN_STEP:
+            return step, segments
+        step = max(step - 128, MIN_STEP)
+
+
+def _encode(runner: Runner, pixels: np.ndarray, counts: np.ndarray | None) -> tuple[list[bytes], int]:
+    """The segments, and the details' squared error in steps, with ERROR_BITS fraction bits."""
+    model = runner.model
+    with runner:
         pyramid = _analyse(runner, pixels)
         values = np.ascontiguousarray((_low_band(pyramid[-1]) + model.low_step // 2) // model.low_step)
         coder = _core.new_encoder(model.tables, 1, model.costs, counts)
         _core.code_low_band(coder, values)
-        segments = _core.finish_encoder(coder)
+        segments, error = _core.finish_encoder(coder)
         picture, state = values * model.low_step, None
         for level in reversed(range(LEVELS)):
             planes, layers = pyramid.pop(), model.program.levels[level]
@@ -88,10 +113,12 @@ def encode(
             coder = _core.new_encoder(model.tables, _stream_count(planes, level), model.costs, counts)
             # Nothing is coded after the finest level, so its picture is never needed.
             state = runner.run(layers if level else up_to_last_pass(layers), planes, level, state, coder)
-            segments.append(streams.join(_core.finish_encoder(coder)))
+            parts, level_error = _core.finish_encoder(coder)
+            segments.append(streams.join(parts))
+            error += level_error
             if level:
                 runner.wavelet(planes, inverse=True)
-    return segments
+    return segments, error
 
 
 def _check_ending(coder: _core.Coder) -> None:
@@ -112,6 +139,8 @@ def decode(
     profile: Counter[str] | None = None,
 ) -> np.ndarray:
     """uint8 [ceil(height / scale), ceil(width / scale), channels] from the first segments_needed(scale)."""
+    if step > MAX_STEP:
+        raise DamagedFileError(f"the file is damaged: its step code is {step}, and the largest is {MAX_STEP}")
     last_level = SCALES.index(scale)
     values = np.empty((channels, _padded(height, LEVELS - 1) // 2, _padded(width, LEVELS - 1) // 2), np.int32)
     coder = _core.new_decoder(model.tables, (segments[0],))

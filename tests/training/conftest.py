@@ -44,4 +44,5 @@ def start_training(folder):
     yield start
     for process in started:
         process.kill()
-        process.communicate()
+        process.wait()
+        process.stderr.close()

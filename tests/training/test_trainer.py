@@ -25,7 +25,7 @@ def psnr(a, b):
 def test_files_match_the_float_model(tiled_photo, tune):
     model = engine.default_model(tune)
     floats = export.to_float(model, tune)
-    batch = np.stack([tiled_photo(320, 448)] * 2)
+    batch = np.stack([tiled_photo(512, 768)] * 2)
     steps = np.array([model.step_for(50), model.step_for(85)])
     bits, decoded = Network(floats.program, floats.weights, floats.low_gain, steps)(batch.astype("f"))
     for pixels, quality, estimate, expected in zip(batch, (50, 85), bits, decoded, strict=True):
@@ -94,10 +94,10 @@ def test_soap_solves_a_badly_conditioned_problem(shape):
     assert np.abs(vector.numpy()).max() < 0.02
 
 
-def test_the_perceptual_error_tracks_ssimulacra2(sample_photo, tmp_path):
+def test_the_perceptual_error_tracks_ssimulacra2(tiled_photo, tmp_path):
     from ssimulacra2 import compute_ssimulacra2
 
-    original = sample_photo[:256, :256]
+    original = tiled_photo(512, 512)
     Image.fromarray(original).save(tmp_path / "a.png")
     for quality in (25, 80):
         Image.fromarray(original).save(tmp_path / "b.jpg", quality=quality)
