@@ -71,6 +71,7 @@ def small_text():
 ROW, COLUMN = np.indices((128, 160, 1))[:2]
 HARD_PICTURES = {
     "checkerboard": np.where((ROW + COLUMN) % 2, [255] * 3, [0] * 3),
+    "shifted checkerboard": np.where((ROW + COLUMN) % 2, [0] * 3, [255] * 3),
     "colour checkerboard": np.where((ROW + COLUMN) % 2, [255, 0, 255], [0, 255, 0]),
     "red and blue columns": np.where(COLUMN % 2, [255, 0, 0], [0, 0, 255]),
     "red and blue rows": np.where(ROW % 2, [255, 0, 0], [0, 0, 255]),
@@ -99,7 +100,7 @@ def test_both_tunes_give_about_the_same_size(sample_photo):
         first, second = (
             len(isthmus.compress(sample_photo, quality=quality, tune=tune)) for tune in engine.TUNES
         )
-        assert 0.75 < first / second < 1.33
+        assert 1 / 1.6 < first / second < 1.6  # they are matched on average, not picture by picture
 
 
 @pytest.mark.parametrize("step", [engine.MIN_STEP, engine.MAX_STEP])
