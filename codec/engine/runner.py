@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
@@ -36,9 +36,23 @@ class Runner:
     def share(self, work: Callable[[int, int], None], length: int, pieces: int) -> None:
         """Calls work(first, last) over 0..length, cutting only where one of `pieces` equal pieces ends."""
         threads = min(self._threads, pieces)
-        own, *others = pairwise(index * pieces // threads * length // pieces for index in range(threads + 1))
-        futures = [self._pool.submit(work, *span) for span in others]
-        work(*own)
+        # Cores differ in speed, so threads take spans as they come free. A cut costs a few rows of overlap.
+        count = threads if threads == 1 else max(threads, min(pieces, 8 * threads, length // 48))
+        spans = deque(pairwise(index * pieces // count * length // pieces for index in range(count + 1)))
+
+        def take_spans() -> None:
+            while True:
+                try:
+                    span = spans.popleft()
+                except IndexError:
+                    return
+                work(*span)
+
+        futures = [self._pool.submit(take_spans) for _ in range(threads - 1)]
+        try:
+            take_spans()
+        finally:
+            spans.clear()  # after an error or Ctrl-C, the other threads stop too
         for future in futures:
             future.result()
 

@@ -11,7 +11,7 @@ from isthmus.cli.terminal import print_result, say, unwind_on_sigterm
 
 MAX_PICTURES, MAX_SIDE = 48, 2048
 
-# The settings that give files of about the size of quality 75's.
+# Settings for about one bit a pixel on photographs.
 PEER_SETTINGS = {"avif": 65, "avif-speed9": 65, "jxl": 2.2, "webp": 78}
 
 
@@ -63,8 +63,9 @@ def bench(
     say(f"timing {len(codecs)} codecs on {len(images)} pictures")
     results: dict[str, Any] = {"kernels": kernel_set(), "codecs": timing.codec_times(images, codecs, repeats)}
     say("timing the stages")
+    earlier_peak = timing.peak_rate()  # on both sides, since a shared machine's speed drifts
     results["stages"] = timing.stage_times(images, loaded, quality, repeats)
-    results["peak_gmacs"] = timing.peak_rate()
+    results["peak_gmacs"] = max(earlier_peak, timing.peak_rate()) or None
     pixels = sum(image.width * image.height for image in images) / len(images)
     results["gmacs"] = {
         direction: pixels * loaded.multiply_adds(direction == "encode") / 1e6 / _convolving(stages)

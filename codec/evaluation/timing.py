@@ -85,10 +85,10 @@ def stage_times(
     }
 
 
-def peak_rate() -> float | None:
-    """GMAC/s of int16 multiply-adds that never touch memory; None if the kernel set has no such loop."""
-    seconds, count = _best(functools.partial(_core.peak, kernel_set(), 5_000_000), 20)
-    return count / seconds / 1e9 if count else None
+def peak_rate() -> float:
+    """GMAC/s of int16 multiply-adds that never touch memory; 0 if the kernel set has no such loop."""
+    seconds, count = _best(functools.partial(_core.peak, kernel_set(), 5_000_000), 100)
+    return count / seconds / 1e9
 
 
 def _command(repeats: int, *arguments: object) -> tuple[float, int]:
