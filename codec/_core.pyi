@@ -1,4 +1,4 @@
-"""The C core of the picture codec. Arrays are C-contiguous; every call releases the GIL for its work.
+"""The C core of the picture codec. Arrays are C-contiguous; every long call releases the GIL.
 
 Planes are int32 [channels, height, width] and pixels uint8 [height, width, channels]. `first` and `last`
 bound the rows (or columns) of one thread. A buffer of the wrong type or shape raises ValueError.

@@ -6,7 +6,8 @@
 enum { DETAIL_SLOTS = CELL_SLOTS - LOW_SLOTS, TO_ACTIVATION = SAMPLE_BITS - ACTIVATION_BITS };
 
 static void clear_absent_colours(const Stage *stage, int16_t *output, int width) {
-    if (stage->planes.channels < 3) memset(output, 0, (size_t)stage_cells(stage) * (size_t)width * sizeof *output);
+    if (stage->planes.channels < 3)
+        memset(output, 0, (size_t)stage_cells(stage) * (size_t)width * sizeof *output);
 }
 
 /* Subtracting the local mean here, in 32 bits, lets int16 hold the low band at any brightness. */
@@ -18,17 +19,21 @@ void contrast_row(const Stage *stage, int shift, int y, int16_t *RESTRICT output
     clear_absent_colours(stage, output, LOW_SLOTS);
     for (int colour = 0; colour < stage->planes.channels; colour++) {
         const int32_t *rows[6];
-        for (int i = 0; i < 6; i++) rows[i] = slot_row(&stage->planes, stage->side, i % 2 * 6 + colour, neighbours[i / 2]);
+        for (int i = 0; i < 6; i++)
+            rows[i] = slot_row(&stage->planes, stage->side, i % 2 * 6 + colour, neighbours[i / 2]);
         for (ptrdiff_t x = 0; x < 2 * cells; x++)
             columns[2 + x] = (uint32_t)rows[0][x] + (uint32_t)rows[1][x] + (uint32_t)rows[2][x] +
                              (uint32_t)rows[3][x] + (uint32_t)rows[4][x] + (uint32_t)rows[5][x];
-        for (int i = 0; i < 2; i++) columns[i] = columns[2 + i], columns[2 * cells + 2 + i] = columns[2 * cells + i];
+        for (int i = 0; i < 2; i++)
+            columns[i] = columns[2 + i], columns[2 * cells + 2 + i] = columns[2 * cells + i];
         for (ptrdiff_t x = 0; x < 2 * cells; x += 2)
-            sums[x] = sums[x + 1] = columns[x] + columns[x + 1] + columns[x + 2] + columns[x + 3] + columns[x + 4] + columns[x + 5];
+            sums[x] = sums[x + 1] = columns[x] + columns[x + 1] + columns[x + 2] + columns[x + 3] +
+                                    columns[x + 4] + columns[x + 5];
         for (int half = 0; half < 2; half++) {
             stage->kernels->contrast(line, rows[2 + half], sums, (int)(2 * cells), shift);
             int16_t *to = output + 6 * half + colour;
-            for (ptrdiff_t x = 0; x < cells; x++) to[x * LOW_SLOTS] = line[2 * x], to[x * LOW_SLOTS + 3] = line[2 * x + 1];
+            for (ptrdiff_t x = 0; x < cells; x++)
+                to[x * LOW_SLOTS] = line[2 * x], to[x * LOW_SLOTS + 3] = line[2 * x + 1];
         }
     }
 }
@@ -60,8 +65,8 @@ void details_row(const Stage *stage, int shift, int y, int16_t *output) {
 }
 
 /* A slot and the one to its right together, as they lie side by side in the planes. */
-static void add_change(int32_t *to, const int32_t *from, const int16_t *change, ptrdiff_t stride, ptrdiff_t cells,
-                       int32_t limit) {
+static void add_change(int32_t *to, const int32_t *from, const int16_t *change, ptrdiff_t stride,
+                       ptrdiff_t cells, int32_t limit) {
     for (ptrdiff_t x = 0; x < cells; x++, change += stride) {
         to[2 * x] = wrapping_add(from[2 * x], clamp(change[0], -limit, limit) * (1 << TO_ACTIVATION));
         to[2 * x + 1] = wrapping_add(from[2 * x + 1], clamp(change[3], -limit, limit) * (1 << TO_ACTIVATION));
@@ -72,7 +77,8 @@ void adjust_row(const Stage *stage, int y, const int16_t *change, int stride) {
     for (int slot = 0; slot < CELL_SLOTS; slot += 6)
         for (int colour = 0; colour < stage->planes.channels; colour++) {
             int32_t *samples = slot_row(&stage->planes, 4, slot + colour, y);
-            add_change(samples, samples, change + slot + colour, stride, stage_cells(stage), stage->change_limit);
+            add_change(samples, samples, change + slot + colour, stride, stage_cells(stage),
+                       stage->change_limit);
         }
 }
 
@@ -81,10 +87,11 @@ void emit_row(const Stage *stage, int y, const int16_t *change, int stride, int3
     const Planes *planes = &stage->planes, line = {scratch, planes->channels, 1, planes->width};
     for (int half = 0; half < 2 && 2 * y + half < stage->pixels.height; half++) {
         for (int colour = 0; colour < planes->channels; colour++)
-            add_change(plane_row(&line, colour, 0), plane_row(planes, colour, 2 * y + half), change + 6 * half + colour,
-                       stride, stage_cells(stage), stage->change_limit);
+            add_change(plane_row(&line, colour, 0), plane_row(planes, colour, 2 * y + half),
+                       change + 6 * half + colour, stride, stage_cells(stage), stage->change_limit);
         const ptrdiff_t width = stage->pixels.width;
-        const Pixels pixels = {stage->pixels.bytes + (2 * y + half) * width * planes->channels, 1, (int)width};
+        const Pixels pixels = {stage->pixels.bytes + (2 * y + half) * width * planes->channels, 1,
+                               (int)width};
         planes_to_pixels(stage->kernels, &line, &pixels, stage->step, 0, 0, 1);
     }
 }

@@ -25,7 +25,8 @@ void pixels_to_planes(const Pixels *pixels, const Planes *planes, int step, int 
         const uint8_t *RESTRICT from = pixels->bytes + y * width * planes->channels;
         int32_t *RESTRICT to = plane_row(planes, 0, y);
         if (planes->channels == 1) {
-            for (ptrdiff_t x = 0; x < width; x++) to[x] = round_shift((3 * from[x] - 384) * factors[0], TO_SAMPLE_BITS);
+            for (ptrdiff_t x = 0; x < width; x++)
+                to[x] = round_shift((3 * from[x] - 384) * factors[0], TO_SAMPLE_BITS);
             continue;
         }
         for (ptrdiff_t x = 0; x < width; x++) {
@@ -41,7 +42,7 @@ void planes_to_pixels(const Kernels *kernels, const Planes *planes, const Pixels
                       int gain_bits, int first, int last) {
     const Colour colour = colour_for(step);
     for (int y = first; y < last; y++)
-        kernels->to_pixels(pixels->bytes + (ptrdiff_t)y * pixels->width * planes->channels, plane_row(planes, 0, y),
-                           plane_size(planes), pixels->width, planes->channels, colour.to_pixels, gain_bits,
-                           colour.shift);
+        kernels->to_pixels(pixels->bytes + (ptrdiff_t)y * pixels->width * planes->channels,
+                           plane_row(planes, 0, y), plane_size(planes), pixels->width, planes->channels,
+                           colour.to_pixels, gain_bits, colour.shift);
 }

@@ -9,10 +9,12 @@
 #if defined(__GNUC__) || defined(__clang__)
 #define AVX2 __attribute__((target("avx2")))
 /* As one statement: given intrinsics, GCC issues every product first and spills the sums. */
-#define MULTIPLY_ADD(sum, input, weights)                                                          \
-    do {                                                                                           \
-        __m256i product;                                                                           \
-        __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sum), "=&x"(product) : "x"(input), "x"(weights)); \
+#define MULTIPLY_ADD(sum, input, weights)                  \
+    do {                                                   \
+        __m256i product;                                   \
+        __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" \
+                : "+x"(sum), "=&x"(product)                \
+                : "x"(input), "x"(weights));               \
     } while (0)
 /* Even so it shuffles them through the stack, unless each is tied to a register. */
 #define SUM(name, number) register __m256i name __asm__("ymm" #number)
@@ -45,15 +47,25 @@ ALWAYS_INLINE AVX2 void finish(const ConvolutionRow *row, ptrdiff_t at, __m256i 
 }
 
 #define EACH_CELL(DO) DO(0) DO(1) DO(2) DO(3) DO(4) DO(5)
-#define DECLARE_SUMS                                                                    \
-    SUM(low0, 4); SUM(low1, 5); SUM(low2, 6); SUM(low3, 7); SUM(low4, 8); SUM(low5, 9); \
-    SUM(high0, 10); SUM(high1, 11); SUM(high2, 12); SUM(high3, 13); SUM(high4, 14); SUM(high5, 15);
+#define DECLARE_SUMS \
+    SUM(low0, 4);    \
+    SUM(low1, 5);    \
+    SUM(low2, 6);    \
+    SUM(low3, 7);    \
+    SUM(low4, 8);    \
+    SUM(low5, 9);    \
+    SUM(high0, 10);  \
+    SUM(high1, 11);  \
+    SUM(high2, 12);  \
+    SUM(high3, 13);  \
+    SUM(high4, 14);  \
+    SUM(high5, 15);
 #define START(i) low##i = load(row->biases + tile * TILE), high##i = load(row->biases + tile * TILE + 8);
-#define ACCUMULATE(i)                                                                   \
-    if (i < count) {                                                                    \
+#define ACCUMULATE(i)                                                                     \
+    if (i < count) {                                                                      \
         __m256i pair = broadcast_pair((i < 3 ? near_cells : far_cells) + i % 3 * stride); \
-        MULTIPLY_ADD(low##i, pair, low_weights);                                        \
-        MULTIPLY_ADD(high##i, pair, high_weights);                                      \
+        MULTIPLY_ADD(low##i, pair, low_weights);                                          \
+        MULTIPLY_ADD(high##i, pair, high_weights);                                        \
     }
 #define FINISH(i) \
     if (i < count) finish(row, ((cell + i) * row->tiles + tile) * TILE, low##i, high##i);
@@ -88,7 +100,9 @@ static AVX2 void convolve(const ConvolutionRow *given) {
 }
 
 #define START_PEAK(i) low##i = _mm256_set1_epi32(i), high##i = _mm256_set1_epi32(~i);
-#define RUN_PEAK(i) MULTIPLY_ADD(low##i, input, weights); MULTIPLY_ADD(high##i, weights, input);
+#define RUN_PEAK(i)                       \
+    MULTIPLY_ADD(low##i, input, weights); \
+    MULTIPLY_ADD(high##i, weights, input);
 #define KEEP_PEAK(i) kept = _mm256_extract_epi32(_mm256_xor_si256(low##i, high##i), 0);
 
 static AVX2 int64_t peak(int64_t rounds) {

@@ -58,7 +58,8 @@ void code_low_band(Coder *coder, const Planes *values) {
                 while (activity >> raw_bits > BUSIEST) raw_bits++;
                 const int table = 2 * SCALE_CLASSES + (channel ? LOW_CLASSES / 2 : 0) +
                                   activity_class((int32_t)(activity >> raw_bits));
-                const int32_t wanted = coder->costs ? clamp(*value, -MAX_VALUE, MAX_VALUE) - prediction.guess : 0;
+                const int32_t wanted =
+                    coder->costs ? clamp(*value, -MAX_VALUE, MAX_VALUE) - prediction.guess : 0;
                 const int32_t residual = code_residual(coder, table, raw_bits, wanted);
                 *value = clamp(wrapping_add(prediction.guess, residual), -MAX_VALUE, MAX_VALUE);
                 const int64_t share = 8 * (int64_t)abs(*value - prediction.guess) / (prediction.activity + 1);

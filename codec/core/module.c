@@ -69,7 +69,8 @@ static Planes hold_planes(Held **list, PyObject *object) {
 static Pixels hold_pixels(Held **list, PyObject *object, const Planes *planes, int writable) {
     int shape[3];
     uint8_t *bytes = hold_cube(list, object, 1, writable, shape);
-    if (shape[0] > planes->height || shape[1] > planes->width || shape[2] != planes->channels) misuse("pixels");
+    if (shape[0] > planes->height || shape[1] > planes->width || shape[2] != planes->channels)
+        misuse("pixels");
     return (Pixels){bytes, shape[0], shape[1]};
 }
 
@@ -172,12 +173,14 @@ static PyObject *py_wavelet(PyObject *self, PyObject *args) {
 static PyObject *py_quantise_rows(PyObject *self, PyObject *args) {
     PyObject *objects[4];
     int row, quiet;
-    if (!PyArg_ParseTuple(args, "OOiOiO", objects, objects + 1, &row, objects + 2, &quiet, objects + 3)) return NULL;
+    if (!PyArg_ParseTuple(args, "OOiOiO", objects, objects + 1, &row, objects + 2, &quiet, objects + 3))
+        return NULL;
     Held *held = NULL;
     size_t count;
     int32_t *values = hold_any(&held, objects[0], sizeof *values, 1, &count);
     const uint8_t *classes = hold_exactly(&held, objects[1], 1, 0, count);
-    const uint16_t *costs = hold_exactly(&held, objects[2], sizeof *costs, 0, 2 * SCALE_CLASSES * COST_SYMBOLS);
+    const uint16_t *costs =
+        hold_exactly(&held, objects[2], sizeof *costs, 0, 2 * SCALE_CLASSES * COST_SYMBOLS);
     uint8_t *quantisers = hold_exactly(&held, objects[3], 1, 1, count);
     if (PyErr_Occurred() || row < 1 || count % (size_t)row) return misuse("row"), finish_call(held);
     for (size_t i = 0; i < count; i++) {
@@ -236,7 +239,8 @@ static void read_tables(OwnedCoder *owned, PyObject *tables) {
     for (RangeTable *table = coder->tables; table < coder->tables + TABLES; table++, layout += 2) {
         *table = (RangeTable){cdf, layout[0], layout[1], 0, TABLE_PRECISION, 1};
         int is_sound = table->count > 1 && (size_t)table->count < left && cdf[0] == 0 &&
-                       cdf[table->count] == 1 << TABLE_PRECISION && table->offset <= 0 && table->offset > 1 - table->count;
+                       cdf[table->count] == 1 << TABLE_PRECISION && table->offset <= 0 &&
+                       table->offset > 1 - table->count;
         for (int i = 0; is_sound && i < table->count; i++) is_sound = cdf[i] < cdf[i + 1];
         if (!is_sound) {
             misuse("table");
@@ -269,9 +273,11 @@ static PyObject *py_new_encoder(PyObject *self, PyObject *args) {
     OwnedCoder *owned = NULL;
     if (!PyArg_ParseTuple(args, "O!nOO", &PyTuple_Type, &tables, &stream_count, &costs, &counts)) return NULL;
     if ((capsule = new_coder(tables, stream_count, &owned)) == NULL) return NULL;
-    owned->coder.costs = hold_exactly(&owned->held, costs, sizeof(uint16_t), 0, 2 * SCALE_CLASSES * COST_SYMBOLS);
+    owned->coder.costs =
+        hold_exactly(&owned->held, costs, sizeof(uint16_t), 0, 2 * SCALE_CLASSES * COST_SYMBOLS);
     if (counts != Py_None)
-        owned->coder.counts = hold_exactly(&owned->held, counts, sizeof(int64_t), 1, TABLES * COUNTED_SYMBOLS);
+        owned->coder.counts =
+            hold_exactly(&owned->held, counts, sizeof(int64_t), 1, TABLES * COUNTED_SYMBOLS);
     for (int i = 0; i < stream_count; i++) range_encoder_init(owned->coder.encoders + i);
     return unless_failed(capsule);
 }
@@ -303,8 +309,9 @@ static PyObject *py_finish_encoder(PyObject *self, PyObject *capsule) {
     for (int i = 0; !PyErr_Occurred() && i < coder->stream_count; i++) {
         RangeEncoder *encoder = coder->encoders + i;
         range_encoder_finish(encoder);
-        PyObject *bytes = encoder->failed ? PyErr_NoMemory() /* every value has a code */
-                                          : PyBytes_FromStringAndSize((char *)encoder->bytes, (Py_ssize_t)encoder->size);
+        PyObject *bytes = encoder->failed
+                              ? PyErr_NoMemory() /* every value has a code */
+                              : PyBytes_FromStringAndSize((char *)encoder->bytes, (Py_ssize_t)encoder->size);
         if (bytes) PyList_SetItem(streams, i, bytes);
         range_encoder_free(encoder);
         error += coder->errors[i];
@@ -348,7 +355,8 @@ static void read_op(Held **held, PyObject *tuple, Op *op) {
     }
     op->kind = (OpKind)kind;
     for (Input *input = op->inputs; op->input_count < PyTuple_Size(inputs); input++)
-        if (!PyArg_ParseTuple(PyTuple_GetItem(inputs, op->input_count++), "iii", &input->tensor, &input->size, &input->pairs))
+        if (!PyArg_ParseTuple(PyTuple_GetItem(inputs, op->input_count++), "iii", &input->tensor, &input->size,
+                              &input->pairs))
             return;
     size_t slot_count;
     op->pass.slots = hold_any(held, slots, 1, 0, &slot_count);
@@ -390,8 +398,10 @@ static PyObject *py_run_stage(PyObject *self, PyObject *args) {
     if (!ops || !stage.tensors) PyErr_NoMemory();
     stage.planes = hold_planes(&held, planes);
     if (pixels != Py_None) stage.pixels = hold_pixels(&held, pixels, &stage.planes, 1);
-    if (nanoseconds != Py_None) stage.nanoseconds = hold_exactly(&held, nanoseconds, sizeof(int64_t), 1, OP_KINDS);
-    for (int i = 0; !PyErr_Occurred() && i < stage.op_count; i++) read_op(&held, PyTuple_GetItem(op_list, i), ops + i);
+    if (nanoseconds != Py_None)
+        stage.nanoseconds = hold_exactly(&held, nanoseconds, sizeof(int64_t), 1, OP_KINDS);
+    for (int i = 0; !PyErr_Occurred() && i < stage.op_count; i++)
+        read_op(&held, PyTuple_GetItem(op_list, i), ops + i);
     for (int i = 0; !PyErr_Occurred() && i < stage.tensor_count; i++)
         read_tensor(&held, PyTuple_GetItem(tensor_list, i), stage_cells(&stage), stage.tensors + i);
     if (in_range(first, last, stage_rows(&stage)) && stage_is_sound(&stage)) {
@@ -407,20 +417,19 @@ static PyObject *py_run_stage(PyObject *self, PyObject *args) {
     return finish_call(held);
 }
 
-static PyMethodDef METHODS[] = {
-    {"kernel_sets", py_kernel_sets, METH_NOARGS, NULL},
-    {"peak", py_peak, METH_VARARGS, NULL},
-    {"to_planes", py_to_planes, METH_VARARGS, NULL},
-    {"to_pixels", py_to_pixels, METH_VARARGS, NULL},
-    {"wavelet", py_wavelet, METH_VARARGS, NULL},
-    {"quantise_rows", py_quantise_rows, METH_VARARGS, NULL},
-    {"new_encoder", py_new_encoder, METH_VARARGS, NULL},
-    {"new_decoder", py_new_decoder, METH_VARARGS, NULL},
-    {"finish_encoder", py_finish_encoder, METH_O, NULL},
-    {"finish_decoder", py_finish_decoder, METH_O, NULL},
-    {"code_low_band", py_code_low_band, METH_VARARGS, NULL},
-    {"run_stage", py_run_stage, METH_VARARGS, NULL},
-    {NULL, NULL, 0, NULL}};
+static PyMethodDef METHODS[] = {{"kernel_sets", py_kernel_sets, METH_NOARGS, NULL},
+                                {"peak", py_peak, METH_VARARGS, NULL},
+                                {"to_planes", py_to_planes, METH_VARARGS, NULL},
+                                {"to_pixels", py_to_pixels, METH_VARARGS, NULL},
+                                {"wavelet", py_wavelet, METH_VARARGS, NULL},
+                                {"quantise_rows", py_quantise_rows, METH_VARARGS, NULL},
+                                {"new_encoder", py_new_encoder, METH_VARARGS, NULL},
+                                {"new_decoder", py_new_decoder, METH_VARARGS, NULL},
+                                {"finish_encoder", py_finish_encoder, METH_O, NULL},
+                                {"finish_decoder", py_finish_decoder, METH_O, NULL},
+                                {"code_low_band", py_code_low_band, METH_VARARGS, NULL},
+                                {"run_stage", py_run_stage, METH_VARARGS, NULL},
+                                {NULL, NULL, 0, NULL}};
 
 static PyModuleDef MODULE = {PyModuleDef_HEAD_INIT, .m_name = "isthmus._core", .m_methods = METHODS};
 

@@ -26,7 +26,8 @@ typedef struct {
 } Row;
 
 size_t pass_scratch_size(const Pass *pass, int cells) {
-    return (size_t)cells * (size_t)pass->slot_count * (sizeof(TrellisNode) + sizeof(Nonzero) + 2 * sizeof(int32_t) + 1);
+    return (size_t)cells * (size_t)pass->slot_count *
+           (sizeof(TrellisNode) + sizeof(Nonzero) + 2 * sizeof(int32_t) + 1);
 }
 
 static void classify(const Coder *coder, const Row *row, int shift) {
@@ -55,7 +56,8 @@ static void find_residuals(const Coder *coder, const Row *row) {
         const int16_t *means = row->means + row->columns[k], *grids = row->grids + row->columns[k];
         const int32_t *sample = row->samples[k];
         for (ptrdiff_t i = k, at = 0; i < count; i += present, at += stride, sample += 2) {
-            const int64_t difference = (int64_t)*sample - means[at] * mean_unit, grid = coder->grids[grids[at]];
+            const int64_t difference = (int64_t)*sample - means[at] * mean_unit,
+                          grid = coder->grids[grids[at]];
             int64_t residual = 0;
             row->wanted[i] = *sample;
             if (row->classes[i] >= quiet || llabs(difference) << (GRID_BITS - RESIDUAL_BITS) > grid)
@@ -119,11 +121,13 @@ void prepare_zero_steps(Coder *coder) {
             const RangeTable *table = coder->tables + quantiser * SCALE_CLASSES + scale_class;
             const int32_t *cdf = table->cdf - table->offset;
             const int next_state = trellis_advance(state, 0, scale_class, coder->quiet);
-            coder->zero_steps[state][scale_class] = (ZeroStep){(uint16_t)cdf[0], (uint16_t)cdf[1], next_state};
+            coder->zero_steps[state][scale_class] =
+                (ZeroStep){(uint16_t)cdf[0], (uint16_t)cdf[1], next_state};
         }
 }
 
-static void reconstruct(const Coder *coder, const Row *row, const Pass *pass, const Nonzero *end, int16_t *news) {
+static void reconstruct(const Coder *coder, const Row *row, const Pass *pass, const Nonzero *end,
+                        int16_t *news) {
     const ptrdiff_t stride = row->head_stride, slots = pass->slot_count, cells = row->cells;
     const int32_t mean_unit = row->mean_unit;
     memset(news, 0, (size_t)(cells * 2 * slots) * sizeof *news);

@@ -19,7 +19,8 @@ KERNEL void contrast(int16_t *RESTRICT output, const int32_t *samples, const uin
     for (int i = 0; i < count; i++) {
         const int32_t excess = (int32_t)(36 * (uint32_t)samples[i] - sums[i]) >> shift;
         /* 1820 is 2^16 / 36; the clamp keeps the product inside 31 bits. */
-        output[i] = (int16_t)round_shift(clamp(excess, -(1 << 20), 1 << 20) * 1820, 16 + SAMPLE_BITS - ACTIVATION_BITS);
+        output[i] = (int16_t)round_shift(clamp(excess, -(1 << 20), 1 << 20) * 1820,
+                                         16 + SAMPLE_BITS - ACTIVATION_BITS);
     }
 }
 
@@ -36,7 +37,8 @@ KERNEL void to_pixels(uint8_t *RESTRICT pixels, const int32_t *samples, ptrdiff_
                       int channels, const int32_t factors[3], int gain_bits, int shift) {
     const int32_t luma_factor = factors[0], first_factor = factors[1], second_factor = factors[2];
     if (channels == 1) {
-        for (int i = 0; i < count; i++) pixels[i] = to_byte(colour_term(samples[i], gain_bits, luma_factor), shift);
+        for (int i = 0; i < count; i++)
+            pixels[i] = to_byte(colour_term(samples[i], gain_bits, luma_factor), shift);
         return;
     }
     for (ptrdiff_t i = 0; i < count; i++) {

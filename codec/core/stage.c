@@ -8,7 +8,9 @@ typedef struct {
     void *scratch;
 } Workspace;
 
-static size_t row_values(const Tensor *tensor) { return ((size_t)tensor->cells + 2) * (size_t)tensor->stride; }
+static size_t row_values(const Tensor *tensor) {
+    return ((size_t)tensor->cells + 2) * (size_t)tensor->stride;
+}
 
 static int16_t *first_cell(const Tensor *tensor, int y) {
     return tensor->values + (size_t)(y % tensor->rows) * row_values(tensor) + tensor->stride;
@@ -20,7 +22,8 @@ static int16_t *row_of(const Stage *stage, int tensor, int y) {
 
 static int total_pairs(const Op *op) {
     int pairs = 0;
-    for (int i = 0; i < op->input_count; i++) pairs += op->inputs[i].size * op->inputs[i].size * op->inputs[i].pairs;
+    for (int i = 0; i < op->input_count; i++)
+        pairs += op->inputs[i].size * op->inputs[i].size * op->inputs[i].pairs;
     return pairs;
 }
 
@@ -31,8 +34,10 @@ static int gather_spans(const Stage *stage, const Op *op, int y, const int16_t *
         const int reach = input->size / 2, stride = tensor->stride;
         const int run = 2 * input->pairs == stride ? input->size : 1; /* with no padding, cells join up */
         for (int source = y - reach; source <= y + reach; source++) {
-            const int16_t *row = source < 0 || source >= stage_rows(stage) ? zeros + stride : first_cell(tensor, source);
-            for (int x = -reach; x <= reach; x += run) spans[count++] = (Span){row + x * stride, stride, run * input->pairs};
+            const int16_t *row =
+                source < 0 || source >= stage_rows(stage) ? zeros + stride : first_cell(tensor, source);
+            for (int x = -reach; x <= reach; x += run)
+                spans[count++] = (Span){row + x * stride, stride, run * input->pairs};
         }
     }
     return count;
@@ -41,11 +46,17 @@ static int gather_spans(const Stage *stage, const Op *op, int y, const int16_t *
 static void convolve_row(const Stage *stage, const Op *op, int y, const int16_t *zeros) {
     Span spans[9 * MAX_INPUTS];
     const int stride = stage->tensors[op->output].stride;
-    ConvolutionRow row = {.spans = spans, .pairs = total_pairs(op), .tiles = stride / TILE,
-                          .cells = stage_cells(stage), .weights = op->weights, .biases = op->biases,
-                          .relu = op->relu, .output = row_of(stage, op->output, y)};
+    ConvolutionRow row = {.spans = spans,
+                          .pairs = total_pairs(op),
+                          .tiles = stride / TILE,
+                          .cells = stage_cells(stage),
+                          .weights = op->weights,
+                          .biases = op->biases,
+                          .relu = op->relu,
+                          .output = row_of(stage, op->output, y)};
     if (op->kind == OP_UPSAMPLE) {
-        /* A parent cell gives two cells of this row. An odd last one lands on the border, which is cleared. */
+        /* A parent cell gives two cells of this row. An odd last one lands on the border, which is cleared.
+         */
         const int skipped = (y & 1) * 2 * stride;
         row.span_count = gather_spans(stage, op, y / 2, zeros, spans);
         row.tiles *= 2, row.cells = (row.cells + 1) / 2;
@@ -71,7 +82,9 @@ static void run_op(const Stage *stage, const Op *op, int y, const Workspace *wor
     case OP_CONTRAST: contrast_row(stage, op->shift, y, output, workspace->scratch); break;
     case OP_TONE: tone_row(stage, op->shift, y, output); break;
     case OP_DETAILS: details_row(stage, op->shift, y, output); break;
-    case OP_CODE: code_pass_row(stage->coder, &op->pass, &stage->planes, y, input, stride, output, workspace->scratch); break;
+    case OP_CODE:
+        code_pass_row(stage->coder, &op->pass, &stage->planes, y, input, stride, output, workspace->scratch);
+        break;
     case OP_ADJUST: adjust_row(stage, y, input, stride); break;
     case OP_EMIT: emit_row(stage, y, input, stride, workspace->scratch); break;
     default: memcpy(output - stride, input - stride, row_values(source) * sizeof *input);
@@ -148,7 +161,8 @@ static int convolution_is_sound(const Stage *stage, const Op *op, int stride) {
 
 static int op_is_sound(const Stage *stage, const Op *op) {
     const int cells = stage_cells(stage), slots = op->pass.slot_count, has_bands = stage->side == 4;
-    if (op->lead < 0 || op->lead > MAX_LEAD || op->shift < 0 || op->shift > MAX_SHIFT || slots > CELL_SLOTS) return 0;
+    if (op->lead < 0 || op->lead > MAX_LEAD || op->shift < 0 || op->shift > MAX_SHIFT || slots > CELL_SLOTS)
+        return 0;
     const int output = stride_of(stage, op->output, cells, 1);
     if (op->kind == OP_CONV || op->kind == OP_UPSAMPLE) return convolution_is_sound(stage, op, output);
     const int input = op->input_count ? stride_of(stage, op->inputs[0].tensor, cells, 1) : 0;
@@ -159,7 +173,8 @@ static int op_is_sound(const Stage *stage, const Op *op) {
     case OP_CONTRAST: return output == LOW_SLOTS;
     case OP_TONE: return output == 4;
     case OP_DETAILS: return has_bands && output == CELL_SLOTS - LOW_SLOTS;
-    case OP_CODE: return has_bands && stage->coder && !op->lead && slots && output == 2 * slots && input >= 3 * slots;
+    case OP_CODE:
+        return has_bands && stage->coder && !op->lead && slots && output == 2 * slots && input >= 3 * slots;
     case OP_ADJUST: return has_bands && input >= CELL_SLOTS;
     case OP_EMIT: return !has_bands && stage->pixels.bytes && input >= LOW_SLOTS;
     case OP_KEEP: return input && input == output && op->inputs[0].tensor != op->output;
@@ -168,7 +183,8 @@ static int op_is_sound(const Stage *stage, const Op *op) {
 }
 
 int stage_is_sound(const Stage *stage) {
-    if ((stage->side != 2 && stage->side != 4) || stage->planes.height % stage->side || stage->planes.width % stage->side)
+    if ((stage->side != 2 && stage->side != 4) || stage->planes.height % stage->side ||
+        stage->planes.width % stage->side)
         return 0;
     if (stage->step < 0 || stage->step > MAX_STEP || stage->change_limit < 0) return 0;
     for (const Tensor *tensor = stage->tensors; tensor < stage->tensors + stage->tensor_count; tensor++) {

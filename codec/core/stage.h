@@ -10,7 +10,18 @@
 enum { MAX_INPUTS = 4, MAX_WIDTH = 1024, MAX_LEAD = 128, NO_TENSOR = -1 };
 
 /* codec/engine/schedule.py lists these in the same order. */
-typedef enum { OP_CONTRAST, OP_TONE, OP_DETAILS, OP_CONV, OP_UPSAMPLE, OP_CODE, OP_ADJUST, OP_EMIT, OP_KEEP, OP_KINDS } OpKind;
+typedef enum {
+    OP_CONTRAST,
+    OP_TONE,
+    OP_DETAILS,
+    OP_CONV,
+    OP_UPSAMPLE,
+    OP_CODE,
+    OP_ADJUST,
+    OP_EMIT,
+    OP_KEEP,
+    OP_KINDS
+} OpKind;
 
 /* [rows][1 + cells + 1][stride], the outer cells zero. Row y is at y % rows, so a few rows make a ring. */
 typedef struct {

@@ -37,7 +37,7 @@ static inline int32_t trellis_point(int32_t symbol, int quantiser) {
 typedef struct {
     int32_t magnitude[4]; /* the best symbol for each quantiser and parity */
     int32_t position;
-    uint8_t choices;      /* bit s: the best way into state s had an odd symbol */
+    uint8_t choices; /* bit s: the best way into state s had an odd symbol */
 } TrellisNode;
 
 /* Replaces a row's residuals by the symbols of least error plus cost.

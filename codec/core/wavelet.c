@@ -18,9 +18,10 @@ void wavelet_columns(const Kernels *kernels, const Planes *planes, int inverse, 
             for (int lag = 0; lag < 4; lag++) {
                 const int y = front - lag;
                 if (y < 0 || y >= height) continue;
-                kernels->lift(plane_row(planes, channel, y) + first, plane_row(planes, channel, abs(y - 1)) + first,
-                              plane_row(planes, channel, y + 1 < height ? y + 1 : y - 1) + first, last - first,
-                              LIFTS[inverse ? 3 - lag : lag], inverse ? -1 : 1);
+                kernels->lift(plane_row(planes, channel, y) + first,
+                              plane_row(planes, channel, abs(y - 1)) + first,
+                              plane_row(planes, channel, y + 1 < height ? y + 1 : y - 1) + first,
+                              last - first, LIFTS[inverse ? 3 - lag : lag], inverse ? -1 : 1);
             }
 }
 
@@ -56,7 +57,8 @@ int wavelet_rows(const Kernels *kernels, const Planes *planes, int inverse, int 
     if (!copy) return 0;
     for (int channel = 0; channel < planes->channels; channel++)
         for (int y = first; y < last; y++)
-            transform_row(kernels, plane_row(planes, channel, y), copy, planes->width / 2, y & 1, inverse != 0);
+            transform_row(kernels, plane_row(planes, channel, y), copy, planes->width / 2, y & 1,
+                          inverse != 0);
     free(copy);
     return 1;
 }
