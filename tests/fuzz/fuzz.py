@@ -146,9 +146,11 @@ def fuzz(cases):
     for case in cases:
         rng = random.Random(case)
         target = try_model if case % 3 == 0 else try_file
+        # Sanitised, the portable kernels are too slow for any but the models' tiny pictures.
+        kernels = rng.choice(_core.kernel_sets()) if target is try_model else _core.kernel_sets()[-1]
         with (
             warnings.catch_warnings(),
-            mock.patch.dict(os.environ, ISTHMUS_SIMD=rng.choice(_core.kernel_sets())),
+            mock.patch.dict(os.environ, ISTHMUS_SIMD=kernels),
         ):
             warnings.simplefilter("ignore", isthmus.IsthmusWarning)
             try:
