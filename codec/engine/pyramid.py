@@ -123,7 +123,7 @@ def _encode(runner: Runner, pixels: np.ndarray, counts: np.ndarray | None) -> tu
 
 def _check_ending(coder: _core.Coder) -> None:
     if not _core.finish_decoder(coder):
-        raise DamagedFileError(streams.DAMAGED)
+        raise DamagedFileError("the picture data is damaged")
 
 
 def decode(

@@ -5,10 +5,9 @@ docs/picture-coding.md, section 6.
 
 from __future__ import annotations
 
-from isthmus.errors import DamagedFileError
+from isthmus.container import Cursor, varint
 
 MAX_STREAMS = 64
-DAMAGED = "the picture data is damaged"
 
 
 def stream_count(rows: int, cells: int, level: int) -> int:
@@ -18,28 +17,11 @@ def stream_count(rows: int, cells: int, level: int) -> int:
 
 
 def join(streams: list[bytes]) -> bytes:
-    """The lengths of all but the last, seven bits to a byte, and then the streams."""
-    lengths = bytearray()
-    for length in map(len, streams[:-1]):
-        while length > 127:
-            lengths.append(length & 127 | 128)
-            length >>= 7
-        lengths.append(length)
-    return b"".join([lengths, *streams])
+    """The lengths of all but the last, and then the streams."""
+    return b"".join([*(varint(len(stream)) for stream in streams[:-1]), *streams])
 
 
 def split(segment: bytes | memoryview, count: int) -> tuple[memoryview, ...]:
-    rest, lengths = memoryview(segment), []
-    for _ in range(count - 1):
-        size = next((index + 1 for index, byte in enumerate(rest[:5]) if byte < 128), 0)
-        if not size:
-            raise DamagedFileError(DAMAGED)
-        lengths.append(sum((byte & 127) << 7 * index for index, byte in enumerate(rest[:size])))
-        rest = rest[size:]
-    if sum(lengths) > len(rest):
-        raise DamagedFileError(DAMAGED)
-    streams = []
-    for length in lengths:
-        streams.append(rest[:length])
-        rest = rest[length:]
-    return (*streams, rest)
+    cursor = Cursor(segment, "picture data")
+    lengths = [cursor.varint() for _ in range(count - 1)]
+    return (*map(cursor.take, lengths), cursor.rest())

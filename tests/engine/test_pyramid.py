@@ -110,8 +110,8 @@ def test_the_ends_of_the_step_range_decode(model, step):
     assert psnr(pixels, decoded) > (48 if step == engine.MIN_STEP else 4)
 
 
-@pytest.mark.parametrize("segment", [b"", b"\x80", b"\xff" * 9, b"\x05abc"])
-def test_stream_lengths_that_overrun_the_segment_are_damage(segment):
+@pytest.mark.parametrize("segment", [b"", b"\x80", b"\xff" * 9, b"\x05abc", b"\x81\x00abc"])
+def test_stream_lengths_that_are_malformed_or_overrun_the_segment_are_damage(segment):
     with pytest.raises(isthmus.DamagedFileError):
         streams.split(segment, 2)
 
