@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from isthmus.engine.machine import available_cores
 from isthmus.engine.model_file import default_model, load_model, shipped_model, shipped_models, shipped_name
-from isthmus.engine.program import MAX_STEP, MIN_STEP, SCALES, SEGMENTS, TUNES, segments_needed
+from isthmus.engine.program import MAX_STEP, MIN_STEP, SCALES, TUNES
 
 if TYPE_CHECKING:
     from isthmus.engine.model import Model
@@ -15,7 +15,6 @@ __all__ = [
     "MAX_STEP",
     "MIN_STEP",
     "SCALES",
-    "SEGMENTS",
     "TUNES",
     "Model",
     "available_cores",
@@ -24,7 +23,6 @@ __all__ = [
     "encode",
     "encode_at_quality",
     "load_model",
-    "segments_needed",
     "shipped_model",
     "shipped_models",
     "shipped_name",

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 
 TUNES = ("perceptual", "psnr")
 LEVELS = 5
-SEGMENTS = LEVELS + 1  # the last low band, then the levels from coarse to fine
-SCALES = tuple(2**level for level in range(SEGMENTS))
+SCALES = tuple(2**level for level in range(LEVELS + 1))
 CELL = 48  # a cell is 2x2 samples of 4 bands in 3 colours: slot = 12 * band + 3 * phase + colour
 LOW_SLOTS = 12
 SCALE_CLASSES = 64
@@ -64,10 +63,6 @@ class Program:
 
 def up_to_last_pass(layers: Layers) -> Layers:
     return layers[: max(index for index, layer in enumerate(layers) if layer.op == "code") + 1]
-
-
-def segments_needed(scale: int) -> int:
-    return SEGMENTS - SCALES.index(scale)
 
 
 def step_size(step: int) -> int:

@@ -75,7 +75,7 @@ def encode(
     counts: np.ndarray | None = None,
     profile: Counter[str] | None = None,
 ) -> list[bytes]:
-    """uint8 [height, width, 1 or 3] to SEGMENTS byte strings, any of which may be empty.
+    """uint8 [height, width, 1 or 3] to the segments, coarse to fine; any may be empty.
 
     With one thread, `counts` (int64 [TABLES, COUNTED_SYMBOLS]) gathers each table's symbols.
     """
@@ -138,7 +138,7 @@ def decode(
     *,
     profile: Counter[str] | None = None,
 ) -> np.ndarray:
-    """uint8 [ceil(height / scale), ceil(width / scale), channels] from the first segments_needed(scale)."""
+    """uint8 [ceil(height / scale), ceil(width / scale), channels] from the segments down to that scale."""
     if step > MAX_STEP:
         raise DamagedFileError(f"the file is damaged: its step code is {step}, and the largest is {MAX_STEP}")
     last_level = SCALES.index(scale)
