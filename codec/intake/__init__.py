@@ -67,8 +67,7 @@ def _from_image(image: Image.Image, facts: Facts, strip: bool) -> Picture:
     image = samples.to_eight_bits(image, facts)
     if turn is not None:
         image = image.transpose(turn)
-    pixels = np.asarray(image).reshape(image.height, image.width, -1)
-    return _picture(pixels, metadata, stored_as_grey=stored_as_grey)
+    return _picture(samples.to_array(image), metadata, stored_as_grey=stored_as_grey)
 
 
 def _picture(pixels: np.ndarray, metadata: Metadata, *, stored_as_grey: bool) -> Picture:

@@ -47,6 +47,17 @@ def to_eight_bits(image: Image.Image, facts: Facts) -> Image.Image:
     return image
 
 
+def to_array(image: Image.Image) -> np.ndarray:
+    """uint8 [height, width, channels]. `np.asarray` would copy all of it twice, out of cache."""
+    pixels = np.empty((image.height, image.width, len(image.mode)), np.uint8)
+    rows = max(1, _BAND_SAMPLES // pixels[0].size)
+    for top in range(0, image.height, rows):
+        band = Image.new(image.mode, (image.width, min(rows, image.height - top)), None)
+        band.paste(image, (0, -top))  # Unlike `crop`, this is not subject to Pillow's pixel limit.
+        pixels[top : top + rows] = np.asarray(band).reshape(band.height, band.width, -1)
+    return pixels
+
+
 def has_grey_palette(image: Image.Image) -> bool:
     palette = image.getpalette() if image.mode in ("P", "PA") else None
     return palette is not None and palette[0::3] == palette[1::3] == palette[2::3]
