@@ -14,7 +14,7 @@ def test_a_seed_and_an_index_name_one_picture(kind):
 
 
 def test_text_is_drawn_without_system_fonts(monkeypatch):
-    monkeypatch.setattr(synthetic, "FONTS", dict.fromkeys(synthetic.FONTS, ("no-such-font",)))
+    monkeypatch.setattr(synthetic.canvas, "FONTS", dict.fromkeys(synthetic.canvas.FONTS, ("no-such-font",)))
     assert 0.01 < np.mean(np.asarray(synthetic.generate("page", 0, size=128)) < 128) < 0.4
 
 

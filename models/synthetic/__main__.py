@@ -1,0 +1,3 @@
+from isthmus.models.synthetic import main
+
+main()
