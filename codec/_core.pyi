@@ -10,8 +10,8 @@ from numpy import ndarray
 
 Coder = NewType("Coder", object)
 
-# CDFs end to end, (count, offset) of each, the three head curves, classes per shift, quiet classes.
-Tables = tuple[ndarray, ndarray, ndarray, ndarray, ndarray, int, int]
+# CDFs end to end, (count, offset) of each, the three head curves, classes per shift, quiet, silent.
+Tables = tuple[ndarray, ndarray, ndarray, ndarray, ndarray, int, int, int]
 
 def kernel_sets() -> tuple[str, ...]:
     """The sets that this processor can run, the best last."""
@@ -19,13 +19,22 @@ def kernel_sets() -> tuple[str, ...]:
 def peak(kernels: str, rounds: int, /) -> int:
     """Run multiply-adds in registers alone. Returns how many, or 0 if the set has no such loop."""
 
-def to_planes(pixels: ndarray, planes: ndarray, step: int, first: int, last: int, /) -> None: ...
-def to_pixels(kernels: str, planes: ndarray, pixels: ndarray, step: int, level: int, /) -> None: ...
+def to_planes(pixels: ndarray, planes: ndarray, factors: ndarray, first: int, last: int, /) -> None: ...
+def to_pixels(
+    kernels: str, planes: ndarray, pixels: ndarray, factors: ndarray, step: int, level: int, /
+) -> None: ...
 def wavelet(
     kernels: str, planes: ndarray, columns: bool, inverse: bool, first: int, last: int, /
 ) -> None: ...
 def quantise_rows(
-    values: ndarray, classes: ndarray, row: int, costs: ndarray, quiet: int, quantisers: ndarray, /
+    kernels: str,
+    values: ndarray,
+    classes: ndarray,
+    row: int,
+    costs: ndarray,
+    quiet: int,
+    quantisers: ndarray,
+    /,
 ) -> None:
     """The encoder's trellis search, for training: residuals become points, and quantisers are filled in."""
 
@@ -44,7 +53,7 @@ def run_stage(
     tensors: tuple[ndarray | tuple[int, int], ...],
     planes: ndarray,
     side: int,
-    step: tuple[int, int, int],
+    step: tuple[int, int, int, ndarray],
     pixels: ndarray | None,
     coder: Coder | None,
     nanoseconds: ndarray | None,
@@ -52,4 +61,4 @@ def run_stage(
     last: int,
     /,
 ) -> None:
-    """Run a stage of isthmus.engine.schedule. `step` is the code, its feature and its change limit."""
+    """Run a stage of isthmus.engine.schedule. `step`: its code, feature, change limit and colour."""

@@ -6,19 +6,44 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from isthmus.engine.program import CELL, LEVELS, LOW_SLOTS, SOURCE_WIDTHS, Layer, Layers, Program
+from isthmus.engine.program import (
+    CELL,
+    FITTED_SLOPES,
+    HEAD_SLOPES,
+    LEVELS,
+    LOW_SLOTS,
+    SOURCE_WIDTHS,
+    Layer,
+    Layers,
+    Program,
+)
 from isthmus.models.heads import grid_head_for
 
-# Each luma pass takes one phase of each band, so that later passes have neighbours on every side.
-LUMA_PHASES = ((0, 3, 1), (3, 0, 2), (1, 2, 0), (2, 1, 3))
-LUMA_PASSES = [tuple(12 * band + 3 * phase for band, phase in enumerate(phases, 1)) for phases in LUMA_PHASES]
-CHROMA_PASS = tuple(slot for slot in range(LOW_SLOTS, CELL) if slot % 3)
+# A group takes one phase of each band, so that later groups have neighbours on every side.
+PHASES = ((0, 3, 1), (3, 0, 2), (1, 2, 0), (2, 1, 3))
+GROUPS = [tuple(12 * band + 3 * phase for band, phase in enumerate(phases, 1)) for phases in PHASES]
+# The finest level has few chroma bits, and codes them last and together.
+FINE_PASSES = [*GROUPS, tuple(slot for slot in range(LOW_SLOTS, CELL) if slot % 3)]
+# Elsewhere each colour runs one pass behind the one before, which then predicts it.
+COARSE_PASSES = [
+    tuple(slot + colour for colour in range(3) if 0 <= index - colour < 4 for slot in GROUPS[index - colour])
+    for index in range(6)
+]
+START_TRUST = 0.85  # in the fitted slopes
+
+# What one unit of each plane adds to red, green and blue. Squared error wants orthogonal axes. The eye wants
+# a blue and a red axis of constant luminance, so that their errors do not show as light and dark.
+COLOUR_AXES = {
+    "psnr": np.array([[1, 1, 1], [-1, 0, 1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]]),
+    "perceptual": np.array([[3**-0.5] * 3, [-0.08, -0.11, 0.99], [0.88, -0.37, -0.29]]),
+}
 
 # Starting local steps for the three colours, finest level first. The eye minds coarse errors most.
 START_STEPS = {
     "psnr": [(0.85, 0.85, 0.85)] * LEVELS,
-    "perceptual": [(1.4, 1.25, 1.1), (1, 1.1, 0.85), (0.62, 0.66, 0.5), (0.5, 0.45, 0.36), (0.45, 0.4, 0.33)],
+    "perceptual": [(1.3, 2.2, 1.9), (1, 2, 1.5), (0.6, 1.35, 1), (0.46, 0.8, 0.8), (0.46, 0.7, 0.7)],
 }
+LOW_STEPS = {"perceptual": 136, "psnr": 224}  # of the last low band, in 256ths of a step
 
 
 @dataclass(frozen=True)
@@ -30,7 +55,6 @@ class Shape:
     filter_width: int = 16
     filter_blocks: int = 2
     analysis_blocks: int = 1
-    refine_blocks: int = 0
 
 
 class _Builder:
@@ -85,6 +109,11 @@ class _Builder:
         hidden = self.conv(f"{name}/hidden", width, (state, size, 1.1), relu=True)
         return self.conv(name, width, (hidden, 1, 0.3), add=state), hidden
 
+    def slopes(self, contrast: str) -> str:
+        self.layers.append(Layer("slopes", "slopes", (contrast,)))
+        self.widths["slopes"] = FITTED_SLOPES
+        return "slopes"
+
     def code(self, name: str, head: str, slots: tuple[int, ...], shift: int) -> str:
         self.layers.append(Layer("code", name, (head,), shift=shift, slots=slots))
         self.widths[name] = 2 * len(slots)
@@ -114,32 +143,49 @@ def _analysis(build: _Builder, shape: Shape, level: int) -> Layers:
     return build.finish("adjust", build.conv("change", CELL, (state, 1, 0.002), (hidden, 1, 0.002)))
 
 
+def _head(
+    build: _Builder, name: str, level: int, slots: tuple[int, ...], steps: tuple[float, ...], *inputs: str
+) -> str:
+    """Starts out with no opinion: a mean from the fitted slopes alone, one scale, and the starting steps."""
+    start = [
+        *(0.0 for _ in slots),
+        *(-0.8 if slot % 3 else -0.25 for slot in slots),
+        *(grid_head_for(steps[slot % 3]) for slot in slots),
+        *[0.0] * HEAD_SLOPES,
+    ]
+    taps = [(source, 1, 0.01) for source in inputs]
+    has_chroma = any(slot % 3 for slot in slots)
+    if has_chroma:
+        taps.append(("slopes", 1, 0.0))
+    head = build.conv(name, len(start), *taps, bias=(f"bias{level}", np.array(start)))
+    if has_chroma:
+        from_slopes = build.weights[build.layers[-1].kernels[-1]][0, 0]
+        from_slopes[(0, 2, 3) if level else (0, 1, 3), range(-HEAD_SLOPES, 0)] = START_TRUST
+    return head
+
+
 def _level(build: _Builder, shape: Shape, level: int, steps: tuple[float, ...]) -> Layers:
-    shift, width, own_bias = _growth(level), shape.coarse if level else shape.fine, f"bias{level}"
+    shift, width = _growth(level), shape.coarse if level else shape.fine
+    contrast = build.source("contrast", shift + 2)
     state = build.conv(
         "see",
         width,
-        (build.source("contrast", shift + 2), 3, 0.8),
+        (contrast, 3, 0.8),
         (build.source("tone", level + 1), 1, 0.05),
+        (build.slopes(contrast), 1, 0.05),
         add=build.inherit(shape.coarse, width, 0.3) if level < LEVELS - 1 else "",
-        bias=(own_bias, 0.0),
+        bias=(f"bias{level}", 0.0),
     )
     state, _ = build.block("start", state)
-    for index, slots in enumerate([*LUMA_PASSES, CHROMA_PASS]):
-        name, size = f"pass{index}", 1 if slots is CHROMA_PASS else 3
+    passes = COARSE_PASSES if level else FINE_PASSES
+    for index, slots in enumerate(passes):
+        name, size = f"pass{index}", 3 if index < len(GROUPS) else 1
         state, hidden = build.block(name, state, size)
-        start = [
-            [0.0] * len(slots),
-            [-0.8 if slots is CHROMA_PASS else -0.25] * len(slots),
-            [grid_head_for(steps[slot % 3]) for slot in slots],
-        ]
-        taps = (state, 1, 0.01), (hidden, 1, 0.01)
-        head = build.conv(f"{name}/head", 3 * len(slots), *taps, bias=(own_bias, np.ravel(start)))
+        head = _head(build, f"{name}/head", level, slots, steps, state, hidden)
         news = build.code(f"{name}/news", head, slots, shift)
-        last = slots is CHROMA_PASS and not shape.refine_blocks
-        state = build.conv("state" if last else f"{name}/absorb", width, (news, size, 0.5), add=state)
-    for index in range(shape.refine_blocks):
-        state, _ = build.block("state" if index == shape.refine_blocks - 1 else f"refine{index}", state)
+        state = build.conv(
+            "state" if slots is passes[-1] else f"{name}/absorb", width, (news, size, 0.5), add=state
+        )
     hidden = build.conv("refine", width, (state, 1, 1.1), relu=True)
     return build.finish("adjust", build.conv("change", CELL, (hidden, 1, 0.005), (state, 1, 0.002)))
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from isthmus.engine import program as spec
+from isthmus.engine.colour import AXIS_BITS
 from isthmus.engine.model import Model
 from isthmus.engine.program import Layer, Layers, Program
 from isthmus.errors import ModelError
@@ -20,16 +21,12 @@ from isthmus.models.quantiser import search_costs, starting_prior, symbol_bits
 WEIGHT_LIMIT = 32767 / 2**spec.WEIGHT_BITS  # training holds every kernel within it
 _PRIOR = "training/prior"
 
-LOW_STEPS = {"perceptual": 136, "psnr": 224}  # of the last low band, in 256ths of a step
-
 # The step in pixel units at these qualities. On photographs the perceptual tune then scores about its
-# quality in SSIMULACRA 2 from 30 to 90, and the psnr tune makes files of the same size. On an exactly
-# periodic pattern a coarse step can land luckily and beat a finer one: the steps for 30 are moved a few
-# percent, to where that does not happen to stripes and checkerboards.
+# quality in SSIMULACRA 2 from 30 to 90, and the psnr tune makes files of the same size.
 _QUALITIES = (0, 10, 30, 50, 60, 70, 75, 80, 85, 90, 95, 100)
 _STEPS = {
-    "perceptual": (200, 160, 107, 64, 47, 32, 25.5, 19, 13.3, 7.8, 4.2, 1.2),
-    "psnr": (235, 188, 125, 82, 61, 42, 33.5, 25, 17.4, 9.8, 4.5, 1),
+    "perceptual": (195, 156, 103, 63, 46.5, 31.7, 25, 18.8, 13.1, 7.9, 4.2, 1.2),
+    "psnr": (220, 176, 123, 79, 59, 41, 32.7, 24.7, 17.3, 10.4, 4.5, 1),
 }
 
 Table = tuple[np.ndarray, int]  # a quantized CDF with the escape last, and the value of its first symbol
@@ -40,10 +37,6 @@ class FloatModel:
     program: Program
     weights: dict[str, np.ndarray]  # kernels, biases and "prior"
     tune: str
-
-    @property
-    def low_gain(self) -> float:
-        return 2**spec.SAMPLE_BITS / LOW_STEPS[self.tune]
 
 
 def untrained(tune: str, seed: int) -> FloatModel:
@@ -70,6 +63,18 @@ def to_float(model: Model, tune: str) -> FloatModel:
 def _fixed(values: np.ndarray, bits: int, dtype: type[np.signedinteger] = np.int16) -> np.ndarray:
     limits = np.iinfo(dtype)
     return np.rint(np.ldexp(values.astype(np.float64), bits)).clip(limits.min, limits.max).astype(dtype)
+
+
+def _fixed_kernel(kernel: np.ndarray) -> np.ndarray:
+    """Each row of three taps gets an even sum, which lets the core save a third of the multiplications."""
+    fixed = _fixed(kernel, spec.WEIGHT_BITS)
+    if len(kernel) == 3:
+        middle = fixed[:, 1]
+        is_odd = fixed.sum(axis=1) % 2 == 1
+        is_low = (np.ldexp(kernel, spec.WEIGHT_BITS) - fixed).sum(axis=1) > 0
+        goes_up = np.where(np.abs(middle.astype(np.int32)) < 32767, is_low, middle < 0)
+        middle += is_odd * np.where(goes_up, 1, -1).astype(np.int16)
+    return fixed
 
 
 def _head_curves() -> dict[str, np.ndarray]:
@@ -105,7 +110,7 @@ def to_integer(model: FloatModel, tables: Sequence[Table]) -> Model:
         raise ModelError("training has diverged: the weights hold NaN or infinity, so no model is written")
     program, prior = model.program, model.weights["prior"]
     tensors = {
-        name: _fixed(weight, _fraction_bits(weight), np.int32 if weight.ndim == 1 else np.int16)
+        name: _fixed(weight, _fraction_bits(weight), np.int32) if weight.ndim == 1 else _fixed_kernel(weight)
         for name, weight in model.weights.items()
         if name != "prior"
     }
@@ -113,10 +118,12 @@ def to_integer(model: FloatModel, tables: Sequence[Table]) -> Model:
         "decoder": _text(
             levels=[_entries(layers) for layers in program.levels],
             post_filter=_entries(program.post_filter),
-            low_step=LOW_STEPS[model.tune],
+            low_step=architecture.LOW_STEPS[model.tune],
             quiet=heads.QUIET_CLASSES,
+            silent=heads.SILENT_CLASSES,
             classes_per_shift=round(heads.CLASSES_PER_NAT * math.log(2) * 2**spec.CLASS_BITS),
         ),
+        "colour_axes": _fixed(architecture.COLOUR_AXES[model.tune], AXIS_BITS, np.int32),
         "tables/cdfs": np.concatenate([cdf for cdf, _ in tables]).astype(np.int32),
         "tables/layout": np.array([(len(cdf) - 1, offset) for cdf, offset in tables], np.int32),
         "encoder/description": _text(

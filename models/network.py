@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import tensorflow as tf
@@ -11,11 +11,19 @@ import tensorflow as tf
 from isthmus.engine import program as spec
 from isthmus.engine.program import CELL, LOW_SLOTS, Layer, Layers, Program
 from isthmus.models import heads
+from isthmus.models.architecture import COLOUR_AXES, LOW_STEPS
 from isthmus.models.quantiser import Quantiser, bound
-from isthmus.models.wavelet import OPPONENT, from_cells, project, to_cells
+from isthmus.models.wavelet import from_cells, project, to_cells
 
 _ONE = 2.0**spec.ACTIVATION_BITS
 _CELL_MEAN = np.tile(np.eye(3, dtype=np.float32), (4, 1)) / 4
+_LESS_HALF_THE_MEAN = np.eye(LOW_SLOTS, dtype=np.float32) - 2 * _CELL_MEAN @ _CELL_MEAN.T
+_MOMENT_FACTORS = [
+    np.kron(np.eye(4), np.eye(3)[:, colours]).astype(np.float32)
+    for colours in ([0, 0, 0, 1, 1], [0, 1, 2, 1, 2])
+]
+_SLOPE_UNIT = _ONE / 2**spec.SLOPE_BITS
+_SLOPE_FLOOR, _LARGEST_SLOPE = 1 / 16, 4.0
 _STEPS = range(spec.MAX_STEP + 1)
 STEP_SIZES = np.array([spec.step_size(step) / 2**spec.STEP_BITS for step in _STEPS], np.float32)
 _STEP_FEATURES = np.array([spec.step_feature(step) / _ONE for step in _STEPS], np.float32)
@@ -38,19 +46,52 @@ def _contrast(low: tf.Tensor) -> tf.Tensor:
     return low - project(means, _CELL_MEAN.T * (4 / 9))
 
 
+def _slopes(contrast: tf.Tensor) -> tf.Tensor:
+    """Least-squares slopes of one colour on another, over the 3x3 cells around each cell."""
+    samples = project(tf.stop_gradient(contrast), _LESS_HALF_THE_MEAN)
+    first, second = (project(samples, factor) for factor in _MOMENT_FACTORS)
+    sums = project(first * second, np.tile(np.eye(5, dtype=np.float32), (4, 1)))
+    sums = tf.pad(sums, [[0, 0], [1, 1], [1, 1], [0, 0]])
+    sums = sums[:, :-2] + 2 * sums[:, 1:-1] + sums[:, 2:]
+    yy, yu, yv, uu, uv = tf.unstack(sums[:, :, :-2] + 2 * sums[:, :, 1:-1] + sums[:, :, 2:], axis=-1)
+
+    def ratio(above: tf.Tensor, below: tf.Tensor) -> tf.Tensor:
+        return tf.clip_by_value(above / (tf.nn.relu(below) + _SLOPE_FLOOR), -_LARGEST_SLOPE, _LARGEST_SLOPE)
+
+    u_on_y, v_on_y = ratio(yu, yy), ratio(yv, yy)
+    v_on_u = ratio(uv - u_on_y * yv, uu - u_on_y * yu)
+    return tf.stack([u_on_y, v_on_y, v_on_y - v_on_u * u_on_y, v_on_u], -1) / _SLOPE_UNIT
+
+
+def _guidance(
+    slots: Sequence[int], guides: Sequence[int], slopes: tf.Tensor, known: Sequence[int], values: tf.Tensor
+) -> tf.Tensor:
+    """What the `values` of the `known` slots predict for a pass's slots."""
+    terms = [(index, colour) for index, count in enumerate(guides) for colour in range(count)]
+
+    def pick(size: int, places: list[int]) -> np.ndarray:
+        return np.eye(size, dtype=np.float32)[:, places]
+
+    which_slope = pick(spec.HEAD_SLOPES, [slots[index] % 3 - 1 + colour for index, colour in terms])
+    which_value = pick(len(known), [known.index(slots[index] // 3 * 3 + colour) for index, colour in terms])
+    products = project(slopes, which_slope * _SLOPE_UNIT) * project(values, which_value)
+    return project(products, pick(len(slots), [index for index, _ in terms]).T)
+
+
 def _low_band_bits(values: tf.Tensor) -> tf.Tensor:
     """About what the core's predictive coding of the last low band takes, per picture."""
     padded = tf.pad(values, [[0, 0], [1, 0], [1, 0], [0, 0]], "REFLECT")
     left, above, corner = padded[:, 1:, :-1], padded[:, :-1, 1:], padded[:, :-1, :-1]
     guess = tf.clip_by_value(left + above - corner, tf.minimum(left, above), tf.maximum(left, above))
-    return tf.reduce_sum(1.5 + 1.2 / math.log(2) * tf.math.log1p(tf.abs(values - guess)), (1, 2, 3))
+    return tf.reduce_sum(2.05 + 1.2 / math.log(2) * tf.math.log1p(tf.abs(values - guess)), (1, 2, 3))
 
 
 class Network:
     """One batch's trip through the codec. `steps` holds a step code for each picture."""
 
-    def __init__(self, program: Program, weights: Mapping[str, tf.Tensor], low_gain: float, steps: tf.Tensor):
-        self.program, self.weights, self.low_gain = program, weights, low_gain
+    def __init__(self, program: Program, weights: Mapping[str, tf.Tensor], tune: str, steps: tf.Tensor):
+        self.program, self.weights = program, weights
+        self.low_gain, self.axes = 2**spec.SAMPLE_BITS / LOW_STEPS[tune], COLOUR_AXES[tune].astype(np.float32)
         self.step, self.step_feature, self.limit = (
             tf.gather(table, steps)[:, None, None, None]
             for table in (STEP_SIZES, _STEP_FEATURES, _CHANGE_LIMITS)
@@ -59,7 +100,7 @@ class Network:
 
     def __call__(self, pixels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Pixels in 0..255, sides a multiple of 64, to each picture's bits and the decoded pixels."""
-        picture, details = project(pixels - 128, OPPONENT.T) / self.step, []
+        picture, details = project(pixels - 128, np.linalg.inv(self.axes)) / self.step, []
         for layers in self.program.analysis:
             cells = to_cells(picture)
             low, detail = tf.split(cells, [LOW_SLOTS, -1], -1)
@@ -77,7 +118,7 @@ class Network:
             picture = from_cells(tf.concat([low, detail], -1) + change)
 
         change, _, _ = self._run(self.program.post_filter, _pack(picture), None, state)
-        decoded = project((picture + _unpack(change)) * self.step, OPPONENT) + 128
+        decoded = project((picture + _unpack(change)) * self.step, self.axes) + 128
         return self.quantiser.bits() + _low_band_bits(rounded), decoded
 
     def _run(
@@ -89,6 +130,7 @@ class Network:
             order = np.eye(CELL, dtype=np.float32)[LOW_SLOTS:, [slot for slots in passes for slot in slots]]
             targets = iter(tf.split(project(details, order), [len(slots) for slots in passes], -1))
         tensors, decoded = {"parent": parent}, []
+        guides, known = spec.guides(layers), []
         for layer in layers[:-1]:
             inputs = [tensors[name] for name in layer.inputs]
             if layer.op == "conv":
@@ -96,8 +138,17 @@ class Network:
             elif layer.op == "upsample":
                 result = _unpack(project(inputs[0], self.weights[layer.kernels[0]][0, 0]))
             elif layer.op == "code":
-                values, result = self._code(layer, inputs[0], next(targets))
+                mean, scale, grid, slopes = tf.split(inputs[0], [len(layer.slots)] * 3 + [-1], -1)
+                mean *= 2.0**layer.shift
+                if any(guides[layer.output]):
+                    mean += _guidance(
+                        layer.slots, guides[layer.output], slopes, known, tf.concat(decoded, -1)
+                    )
+                values, result = self._code(next(targets), mean, scale, grid, 2.0**layer.shift)
                 decoded.append(values)
+                known += layer.slots
+            elif layer.op == "slopes":
+                result = _slopes(inputs[0])
             else:
                 result = self._source(layer, low, details)
             tensors[layer.output] = result
@@ -122,11 +173,10 @@ class Network:
         result = tf.add_n([*terms, tensors[layer.add]] if layer.add else terms)
         return tf.nn.relu(result) if layer.relu else result
 
-    def _code(self, layer: Layer, head: tf.Tensor, targets: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def _code(
+        self, targets: tf.Tensor, mean: tf.Tensor, scale: tf.Tensor, grid: tf.Tensor, unit: float
+    ) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns the decoded values, and the news of them for later passes."""
-        unit = 2.0**layer.shift
-        mean, scale, grid = tf.split(head, 3, -1)
-        mean *= unit
         log_grid = heads.LOG_GRID_CENTRE + heads.LOG_GRID_REACH * tf.tanh(grid)
         log_scale = tf.math.log(tf.nn.softplus(heads.SCALE_SHARPNESS * scale) + 1e-9) - log_grid
         classes = heads.CLASSES_PER_NAT * (log_scale + math.log(unit / heads.SMALLEST_SCALE))

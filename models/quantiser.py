@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from isthmus import _core
+from isthmus.engine.machine import kernel_set
 from isthmus.engine.program import COST_BITS, COST_SYMBOLS, SCALE_CLASSES
 from isthmus.models import heads
 
@@ -54,7 +55,7 @@ def _search(residuals: np.ndarray, classes: np.ndarray, costs: np.ndarray) -> tu
     points = np.rint(np.nan_to_num(residuals).clip(-(2**20), 2**20) * 256).astype(np.int32)
     quantisers = np.empty(points.shape, np.uint8)
     row = points.shape[2] * points.shape[3]
-    _core.quantise_rows(points, classes, row, costs, heads.QUIET_CLASSES, quantisers)
+    _core.quantise_rows(kernel_set(), points, classes, row, costs, heads.QUIET_CLASSES, quantisers)
     return points.astype(np.float32), quantisers
 
 

@@ -1,4 +1,4 @@
-"""The core's colour space and CDF 9/7 wavelet in floating point, as matrix products."""
+"""The core's CDF 9/7 wavelet in floating point, as matrix products."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ import numpy as np
 import tensorflow as tf
 
 # The core's integer constants, so that both compute the same transform.
-OPPONENT = (np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])).astype(np.float32)
 LIFTS = np.array([-25987, -868, 14466, 7266]) / 16384
 BAND_GAIN = np.sqrt(21653 / 16384)
 

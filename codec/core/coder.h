@@ -15,24 +15,24 @@ enum {
     CURVE_ENTRIES = 1 << 16,
     GRID_BITS = 12,
     CLASS_BITS = 6,
+    HEAD_SLOPES = 3,
     MAX_SHIFT = 8,
     MAX_STREAMS = 64,
     COUNTED_SYMBOLS = 1024
 };
 
-/* All that decoding a zero needs, in one load. The escape lies above it, so `to` is below 2^16. */
+/* A table's interval for zero. The escape lies above it, so `to` is below 2^16. */
 typedef struct {
     uint16_t from, to;
-    int32_t next_state;
-} ZeroStep;
+} Zero;
 
 /* One level's streams. Stream i holds the rows from i * rows / count up, so threads take whole streams. */
 typedef struct {
     RangeTable tables[TABLES];
-    ZeroStep zero_steps[TRELLIS_STATES][SCALE_CLASSES];
+    Zero zeros[TABLES];
     /* Curves that any int16 indexes, so that nothing is clamped. Every grid is above zero. */
     const int16_t *scale_classes, *grid_classes, *grids;
-    int classes_per_shift, quiet;
+    int classes_per_shift, quiet, silent;
     const uint16_t *costs; /* see trellis_search; NULL when decoding */
     int64_t *counts;       /* [TABLES][COUNTED_SYMBOLS], centred on zero, for training the tables; or NULL */
     int stream_count;
@@ -43,6 +43,7 @@ typedef struct {
 
 typedef struct {
     const uint8_t *slots;
+    const uint8_t *guides; /* for each slot, how many of the colours before its own are already decoded */
     int slot_count, shift; /* shift: 0 to MAX_SHIFT */
 } Pass;
 
@@ -51,13 +52,11 @@ static inline void count_symbol(const Coder *coder, int table, int32_t symbol) {
     coder->counts[table * COUNTED_SYMBOLS + half + clamp(symbol, -half, half - 1)]++;
 }
 
-void prepare_zero_steps(Coder *coder); /* once `tables` and `quiet` are set */
-
 size_t pass_scratch_size(const Pass *pass, int cells);
 
 /* Codes one row of cells. The planes' samples become the decoded ones; `news` gets 2 values a slot. */
-void code_pass_row(Coder *coder, const Pass *pass, const Planes *planes, int y, const int16_t *head,
-                   int head_stride, int16_t *news, void *scratch);
+void code_pass_row(const Kernels *kernels, Coder *coder, const Pass *pass, const Planes *planes, int y,
+                   const int16_t *head, int head_stride, int16_t *news, void *scratch);
 
 /* Codes whole numbers, each within 2^24 of zero, without loss in the first stream. */
 void code_low_band(Coder *coder, const Planes *values);

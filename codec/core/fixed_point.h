@@ -22,7 +22,9 @@ typedef char narrowing_wraps[(int32_t)0xFFFFFFFFu == -1 ? 1 : -1];
 enum {
     ACTIVATION_BITS = 7, /* fraction bits of int16 tensors */
     SAMPLE_BITS = 8,     /* of int32 samples, which count steps */
-    FACTOR_BITS = 14     /* of the wavelet's constants */
+    SLOPE_BITS = 9,      /* of an activation that is read as a slope */
+    FACTOR_BITS = 14,    /* of the wavelet's constants */
+    TO_ACTIVATION = SAMPLE_BITS - ACTIVATION_BITS
 };
 
 ALWAYS_INLINE int32_t clamp(int32_t x, int32_t low, int32_t high) {

@@ -32,8 +32,44 @@ static void convolve(const ConvolutionRow *row) {
         for (int cell = 0; cell < row->cells; cell++) convolve_tile(row, tile, cell);
 }
 
+void transpose_portably(int16_t *to, ptrdiff_t to_stride, const int16_t *from, ptrdiff_t from_stride,
+                        int height, int width) {
+    for (ptrdiff_t x = 0; x < width; x++)
+        for (ptrdiff_t y = 0; y < height; y++) to[x * to_stride + y] = from[y * from_stride + x];
+}
+
+int survive_portably(TrellisNode *nodes, int count) {
+    enum { HALF = TRELLIS_STATES / 2 };
+    int16_t totals[TRELLIS_STATES], is_odd[HALF], swaps[HALF];
+    start_totals(totals);
+    for (int i = 0; i < HALF; i++)
+        is_odd[i] = (int16_t)-branch_quantiser(2 * i), swaps[i] = (int16_t)-branch_parity(2 * i);
+    for (TrellisNode *node = nodes; node < nodes + count; node++) {
+        const int16_t *costs = node->costs, base = totals[0];
+        const int16_t even0 = costs[0], even1 = costs[1], odd0 = costs[2], odd1 = costs[3];
+        int16_t next[TRELLIS_STATES];
+        uint8_t from_upper[2][HALF];
+        for (int i = 0; i < HALF; i++) { /* states i and i + HALF lead to 2i and 2i + 1 */
+            const int16_t zero = even0 ^ ((even0 ^ odd0) & is_odd[i]);
+            const int16_t one = even1 ^ ((even1 ^ odd1) & is_odd[i]), swap = (zero ^ one) & swaps[i];
+            const int16_t lower = (int16_t)(totals[i] - base), upper = (int16_t)(totals[i + HALF] - base);
+            const int16_t a = (int16_t)(lower + (zero ^ swap)), b = (int16_t)(upper + (one ^ swap));
+            const int16_t c = (int16_t)(lower + (one ^ swap)), d = (int16_t)(upper + (zero ^ swap));
+            next[2 * i] = b < a ? b : a, next[2 * i + 1] = d < c ? d : c;
+            from_upper[0][i] = b < a, from_upper[1][i] = d < c;
+        }
+        for (int state = 0; state < TRELLIS_STATES; state++) totals[state] = next[state];
+        memcpy(node->from_upper, from_upper, sizeof from_upper);
+    }
+    return best_state(totals);
+}
+
 const Kernels *kernels_available(int index) {
-    static const Kernels portable = {"scalar", convolve, lift, rescale, contrast, to_pixels, NULL};
+    static const Kernels portable = {.name = "scalar",
+                                     .convolve = convolve,
+                                     .transpose = transpose_portably,
+                                     .survive = survive_portably,
+                                     SAMPLE_LOOPS};
     if (index != 1) return index == 0 ? &portable : NULL;
     return kernels_avx2() ? kernels_avx2() : kernels_neon();
 }

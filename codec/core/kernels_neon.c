@@ -61,7 +61,11 @@ static void convolve(const ConvolutionRow *given) {
 }
 
 const Kernels *kernels_neon(void) {
-    static const Kernels kernels = {"neon", convolve, lift, rescale, contrast, to_pixels, NULL};
+    static const Kernels kernels = {.name = "neon",
+                                    .convolve = convolve,
+                                    .transpose = transpose_portably,
+                                    .survive = survive_portably,
+                                    SAMPLE_LOOPS};
     return &kernels;
 }
 

@@ -18,10 +18,9 @@ typedef struct {
     int height, width;
 } Pixels;
 
-/* The opponent colour space at one step. */
+/* [plane][red, green, blue] for one direction at one step (codec/engine/colour.py). */
 typedef struct {
-    int32_t to_pixels[3], to_samples[3];
-    int shift;
+    int32_t factors[9];
 } Colour;
 
 static inline ptrdiff_t plane_size(const Planes *planes) { return (ptrdiff_t)planes->height * planes->width; }
@@ -39,12 +38,11 @@ static inline int32_t *slot_row(const Planes *planes, int side, int slot, int y)
            planes->width / 2 * (band & 1) + (phase & 1);
 }
 
-Colour colour_for(int step);
-
-/* Rows [first, last) of the pixels. `gain_bits` is the number of levels that lie under the planes. */
-void pixels_to_planes(const Pixels *pixels, const Planes *planes, int step, int first, int last);
-void planes_to_pixels(const Kernels *kernels, const Planes *planes, const Pixels *pixels, int step,
-                      int gain_bits, int first, int last);
+/* Rows [first, last) of the pixels. */
+void pixels_to_planes(const Pixels *pixels, const Planes *planes, Colour colour, int first, int last);
+/* `gain_bits` is the number of levels that lie under the planes. */
+void planes_to_pixels(const Kernels *kernels, const Planes *planes, const Pixels *pixels, Colour colour,
+                      int step, int gain_bits);
 
 /* The CDF 9/7 wavelet in place, on sides that are even. Forwards it is columns then rows; backwards, rows
  * then columns. Threads may take separate ranges of each. wavelet_rows returns 0 when out of memory. */

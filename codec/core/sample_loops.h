@@ -14,19 +14,50 @@ KERNEL void rescale(int32_t *samples, int count, int32_t factor) {
     for (int i = 0; i < count; i++) samples[i] = times_factor(samples[i], factor);
 }
 
-KERNEL void contrast(int16_t *RESTRICT output, const int32_t *samples, const uint32_t *sums, int count,
-                     int shift) {
-    for (int i = 0; i < count; i++) {
-        const int32_t excess = (int32_t)(36 * (uint32_t)samples[i] - sums[i]) >> shift;
-        /* 1820 is 2^16 / 36; the clamp keeps the product inside 31 bits. */
-        output[i] = (int16_t)round_shift(clamp(excess, -(1 << 20), 1 << 20) * 1820,
-                                         16 + SAMPLE_BITS - ACTIVATION_BITS);
+ALWAYS_INLINE int16_t less_mean(int32_t sample, uint32_t sum, int shift) {
+    const int32_t excess = (int32_t)(36 * (uint32_t)sample - sum) >> shift;
+    /* 1820 is 2^16 / 36; the clamp keeps the product inside 31 bits. */
+    return (int16_t)round_shift(clamp(excess, -(1 << 20), 1 << 20) * 1820, 16 + TO_ACTIVATION);
+}
+
+KERNEL void contrast(int16_t *RESTRICT lines, ptrdiff_t step, const int32_t *const rows[6],
+                     uint32_t *RESTRICT sums, int cells, int shift) {
+    for (ptrdiff_t x = 0; x < cells; x++) {
+        uint32_t sum = 0;
+        for (int y = 0; y < 6; y++) sum += (uint32_t)rows[y][2 * x] + (uint32_t)rows[y][2 * x + 1];
+        sums[1 + x] = sum;
+    }
+    sums[0] = sums[1], sums[cells + 1] = sums[cells];
+    for (int y = 0; y < 2; y++) {
+        const int32_t *row = rows[2 + y];
+        int16_t *even = lines + 2 * y * step, *odd = even + step;
+        for (ptrdiff_t x = 0; x < cells; x++) {
+            const uint32_t sum = sums[x] + sums[x + 1] + sums[x + 2];
+            even[x] = less_mean(row[2 * x], sum, shift), odd[x] = less_mean(row[2 * x + 1], sum, shift);
+        }
+    }
+}
+
+KERNEL void split(int16_t *RESTRICT even, int16_t *RESTRICT odd, const int32_t *samples, int cells,
+                  int shift) {
+    for (ptrdiff_t x = 0; x < cells; x++) {
+        even[x] = saturate(round_shift(samples[2 * x], shift + TO_ACTIVATION));
+        odd[x] = saturate(round_shift(samples[2 * x + 1], shift + TO_ACTIVATION));
+    }
+}
+
+KERNEL void add_change(int32_t *RESTRICT samples, const int16_t *even, const int16_t *odd, int cells,
+                       int limit) {
+    for (ptrdiff_t x = 0; x < cells; x++) {
+        samples[2 * x] = wrapping_add(samples[2 * x], clamp(even[x], -limit, limit) * (1 << TO_ACTIVATION));
+        samples[2 * x + 1] =
+            wrapping_add(samples[2 * x + 1], clamp(odd[x], -limit, limit) * (1 << TO_ACTIVATION));
     }
 }
 
 /* 2^17 covers any real sample at the finest step; times a factor below 2^14 it fits 31 bits. */
-ALWAYS_INLINE int32_t colour_term(int32_t sample, int gain_bits, int32_t factor) {
-    return clamp(sample >> gain_bits, -(1 << 17), 1 << 17) * factor >> 2;
+ALWAYS_INLINE int32_t bounded(int32_t sample, int gain_bits) {
+    return clamp(sample >> gain_bits, -(1 << 17), 1 << 17);
 }
 
 ALWAYS_INLINE uint8_t to_byte(int32_t sum, int shift) {
@@ -34,19 +65,24 @@ ALWAYS_INLINE uint8_t to_byte(int32_t sum, int shift) {
 }
 
 KERNEL void to_pixels(uint8_t *RESTRICT pixels, const int32_t *samples, ptrdiff_t plane, int count,
-                      int channels, const int32_t factors[3], int gain_bits, int shift) {
-    const int32_t luma_factor = factors[0], first_factor = factors[1], second_factor = factors[2];
+                      int channels, const int32_t factors[9], int gain_bits, int shift) {
+    int32_t f[9];
+    for (int i = 0; i < 9; i++) f[i] = clamp(factors[i], 1 - (1 << 14), (1 << 14) - 1);
     if (channels == 1) {
         for (int i = 0; i < count; i++)
-            pixels[i] = to_byte(colour_term(samples[i], gain_bits, luma_factor), shift);
+            pixels[i] = to_byte(bounded(samples[i], gain_bits) * f[0] >> 2, shift);
         return;
     }
     for (ptrdiff_t i = 0; i < count; i++) {
-        int32_t luma = colour_term(samples[i], gain_bits, luma_factor);
-        int32_t first = colour_term(samples[plane + i], gain_bits, first_factor);
-        int32_t second = colour_term(samples[2 * plane + i], gain_bits, second_factor);
-        pixels[3 * i] = to_byte(luma + first + second, shift);
-        pixels[3 * i + 1] = to_byte(luma - 2 * second, shift);
-        pixels[3 * i + 2] = to_byte(luma - first + second, shift);
+        const int32_t grey = bounded(samples[i], gain_bits) * f[0] >> 2;
+        const int32_t u = bounded(samples[plane + i], gain_bits),
+                      v = bounded(samples[2 * plane + i], gain_bits);
+        pixels[3 * i] = to_byte(grey + (u * f[3] >> 2) + (v * f[6] >> 2), shift);
+        pixels[3 * i + 1] = to_byte(grey + (u * f[4] >> 2) + (v * f[7] >> 2), shift);
+        pixels[3 * i + 2] = to_byte(grey + (u * f[5] >> 2) + (v * f[8] >> 2), shift);
     }
 }
+
+#define SAMPLE_LOOPS                                                                                  \
+    .lift = lift, .rescale = rescale, .contrast = contrast, .split = split, .add_change = add_change, \
+    .to_pixels = to_pixels

@@ -20,6 +20,10 @@ static int16_t *row_of(const Stage *stage, int tensor, int y) {
     return tensor == NO_TENSOR ? NULL : first_cell(stage->tensors + tensor, y);
 }
 
+static const int16_t *row_or_zeros(const Stage *stage, const Tensor *tensor, int y, const int16_t *zeros) {
+    return y < 0 || y >= stage_rows(stage) ? zeros + tensor->stride : first_cell(tensor, y);
+}
+
 static int total_pairs(const Op *op) {
     int pairs = 0;
     for (int i = 0; i < op->input_count; i++)
@@ -27,26 +31,38 @@ static int total_pairs(const Op *op) {
     return pairs;
 }
 
-static int gather_spans(const Stage *stage, const Op *op, int y, const int16_t *zeros, Span *spans) {
-    int count = 0;
-    for (const Input *input = op->inputs; input < op->inputs + op->input_count; input++) {
+static void gather_inputs(const Stage *stage, const Op *op, int y, const int16_t *zeros, Window *windows) {
+    for (int i = 0; i < op->input_count; i++) {
+        const Input *input = op->inputs + i;
         const Tensor *tensor = stage->tensors + input->tensor;
-        const int reach = input->size / 2, stride = tensor->stride;
-        const int run = 2 * input->pairs == stride ? input->size : 1; /* with no padding, cells join up */
-        for (int source = y - reach; source <= y + reach; source++) {
-            const int16_t *row =
-                source < 0 || source >= stage_rows(stage) ? zeros + stride : first_cell(tensor, source);
+        windows[i] = (Window){{NULL}, input->size, tensor->stride, input->pairs};
+        for (int row = 0; row < input->size; row++)
+            windows[i].rows[row] = row_or_zeros(stage, tensor, y + row - input->size / 2, zeros);
+    }
+}
+
+static int gather_spans(const Window *windows, int window_count, Span *spans) {
+    int count = 0;
+    for (const Window *window = windows; window < windows + window_count; window++) {
+        const int reach = window->size / 2, stride = window->stride;
+        const int run = 2 * window->pairs == stride ? window->size : 1; /* with no padding, cells join up */
+        for (int row = 0; row < window->size; row++)
             for (int x = -reach; x <= reach; x += run)
-                spans[count++] = (Span){row + x * stride, stride, run * input->pairs};
-        }
+                spans[count++] = (Span){window->rows[row] + x * stride, stride, run * window->pairs};
     }
     return count;
 }
 
-static void convolve_row(const Stage *stage, const Op *op, int y, const int16_t *zeros) {
+static void convolve_row(const Stage *stage, const Op *op, int y, const Workspace *workspace) {
+    Window windows[MAX_INPUTS];
     Span spans[9 * MAX_INPUTS];
+    gather_inputs(stage, op, op->kind == OP_UPSAMPLE ? y / 2 : y, workspace->zeros, windows);
     const int stride = stage->tensors[op->output].stride;
     ConvolutionRow row = {.spans = spans,
+                          .span_count = gather_spans(windows, op->input_count, spans),
+                          .windows = windows,
+                          .window_count = op->input_count,
+                          .scratch = workspace->scratch,
                           .pairs = total_pairs(op),
                           .tiles = stride / TILE,
                           .cells = stage_cells(stage),
@@ -58,11 +74,10 @@ static void convolve_row(const Stage *stage, const Op *op, int y, const int16_t 
         /* A parent cell gives two cells of this row. An odd last one lands on the border, which is cleared.
          */
         const int skipped = (y & 1) * 2 * stride;
-        row.span_count = gather_spans(stage, op, y / 2, zeros, spans);
         row.tiles *= 2, row.cells = (row.cells + 1) / 2;
         row.weights += (ptrdiff_t)skipped * 2 * row.pairs, row.biases += skipped;
     } else {
-        row.span_count = gather_spans(stage, op, y, zeros, spans);
+        row.paired_weights = op->paired_weights;
         row.add = row_of(stage, op->add, y);
     }
     stage->kernels->convolve(&row);
@@ -71,7 +86,7 @@ static void convolve_row(const Stage *stage, const Op *op, int y, const int16_t 
 
 static void run_op(const Stage *stage, const Op *op, int y, const Workspace *workspace) {
     if (op->kind == OP_CONV || op->kind == OP_UPSAMPLE) {
-        convolve_row(stage, op, y, workspace->zeros);
+        convolve_row(stage, op, y, workspace);
         return;
     }
     int16_t *output = row_of(stage, op->output, y);
@@ -81,11 +96,18 @@ static void run_op(const Stage *stage, const Op *op, int y, const Workspace *wor
     switch (op->kind) {
     case OP_CONTRAST: contrast_row(stage, op->shift, y, output, workspace->scratch); break;
     case OP_TONE: tone_row(stage, op->shift, y, output); break;
-    case OP_DETAILS: details_row(stage, op->shift, y, output); break;
-    case OP_CODE:
-        code_pass_row(stage->coder, &op->pass, &stage->planes, y, input, stride, output, workspace->scratch);
+    case OP_DETAILS: details_row(stage, op->shift, y, output, workspace->scratch); break;
+    case OP_SLOPES: {
+        const int16_t *const rows[3] = {row_or_zeros(stage, source, y - 1, workspace->zeros), input,
+                                        row_or_zeros(stage, source, y + 1, workspace->zeros)};
+        slopes_row(rows, stage_cells(stage), output);
         break;
-    case OP_ADJUST: adjust_row(stage, y, input, stride); break;
+    }
+    case OP_CODE:
+        code_pass_row(stage->kernels, stage->coder, &op->pass, &stage->planes, y, input, stride, output,
+                      workspace->scratch);
+        break;
+    case OP_ADJUST: adjust_row(stage, y, input, stride, workspace->scratch); break;
     case OP_EMIT: emit_row(stage, y, input, stride, workspace->scratch); break;
     default: memcpy(output - stride, input - stride, row_values(source) * sizeof *input);
     }
@@ -117,7 +139,9 @@ int run_stage(Stage *stage, int first, int last) {
         if (!tensor->values) rings += (size_t)tensor->rows * row_values(tensor) + LINE;
     }
     for (const Op *op = stage->ops; op < stage->ops + stage->op_count; op++) {
-        const size_t needed = pass_scratch_size(&op->pass, stage_cells(stage));
+        const size_t needed = op->kind == OP_CONV
+                                  ? PAIRED_SCRATCH * ((size_t)total_pairs(op) + TILE) * sizeof(int16_t)
+                                  : pass_scratch_size(&op->pass, stage_cells(stage));
         if (needed > scratch_size) scratch_size = needed;
         if (op->lead > longest_lead) longest_lead = op->lead;
     }
@@ -151,11 +175,14 @@ static int convolution_is_sound(const Stage *stage, const Op *op, int stride) {
     const int cells = stage_cells(stage), upsamples = op->kind == OP_UPSAMPLE;
     const size_t outputs = (size_t)stride * (upsamples ? 4 : 1);
     if (!stride || stride % TILE || !op->input_count) return 0;
+    size_t paired = 0;
     for (const Input *input = op->inputs; input < op->inputs + op->input_count; input++) {
+        paired += (size_t)(input->size == 3 ? 12 : 2) * (size_t)input->pairs;
         const int given = stride_of(stage, input->tensor, upsamples ? (cells + 1) / 2 : cells, !upsamples);
         if (input->pairs < 1 || input->pairs > given / 2 || (input->size != 1 && input->size != 3)) return 0;
     }
     if (op->add != NO_TENSOR && stride_of(stage, op->add, cells, 1) != stride) return 0;
+    if (op->paired_weights && op->paired_count != outputs * 2 * paired) return 0;
     return op->bias_count == outputs && op->weight_count == outputs * 2 * (size_t)total_pairs(op);
 }
 
@@ -168,13 +195,15 @@ static int op_is_sound(const Stage *stage, const Op *op) {
     const int input = op->input_count ? stride_of(stage, op->inputs[0].tensor, cells, 1) : 0;
     if ((op->input_count && !input) || (op->output != NO_TENSOR && !output)) return 0;
     for (int i = 0; i < slots; i++)
-        if (op->pass.slots[i] >= CELL_SLOTS) return 0;
+        if (op->pass.slots[i] >= CELL_SLOTS || op->pass.guides[i] > op->pass.slots[i] % 3) return 0;
     switch (op->kind) {
     case OP_CONTRAST: return output == LOW_SLOTS;
     case OP_TONE: return output == 4;
     case OP_DETAILS: return has_bands && output == CELL_SLOTS - LOW_SLOTS;
+    case OP_SLOPES: return input == LOW_SLOTS && output == FITTED_SLOPES;
     case OP_CODE:
-        return has_bands && stage->coder && !op->lead && slots && output == 2 * slots && input >= 3 * slots;
+        return has_bands && stage->coder && !op->lead && slots && output == 2 * slots &&
+               input >= 3 * slots + HEAD_SLOPES;
     case OP_ADJUST: return has_bands && input >= CELL_SLOTS;
     case OP_EMIT: return !has_bands && stage->pixels.bytes && input >= LOW_SLOTS;
     case OP_KEEP: return input && input == output && op->inputs[0].tensor != op->output;

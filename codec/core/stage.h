@@ -14,6 +14,7 @@ typedef enum {
     OP_CONTRAST,
     OP_TONE,
     OP_DETAILS,
+    OP_SLOPES,
     OP_CONV,
     OP_UPSAMPLE,
     OP_CODE,
@@ -38,9 +39,9 @@ typedef struct {
     int lead, output, add, relu, shift, input_count;
     Input inputs[MAX_INPUTS];
     /* As in ConvolutionRow. An upsample has two sets, for even and odd rows, each for two cells. */
-    const int16_t *weights;
+    const int16_t *weights, *paired_weights;
     const int32_t *biases;
-    size_t weight_count, bias_count;
+    size_t weight_count, paired_count, bias_count;
     Pass pass;
 } Op;
 
@@ -53,6 +54,7 @@ typedef struct {
     int side; /* of a cell; see slot_row */
     int step, step_feature, change_limit;
     Pixels pixels;        /* for OP_EMIT */
+    Colour colour;        /* likewise */
     Coder *coder;         /* for OP_CODE */
     int64_t *nanoseconds; /* [OP_KINDS], added to; or NULL */
 } Stage;
@@ -67,10 +69,14 @@ int stage_is_sound(const Stage *stage);
 int run_stage(Stage *stage, int first, int last);
 
 /* The layers that read and write samples (cells.c). Scratch holds 8 rows of the planes. */
-void contrast_row(const Stage *stage, int shift, int y, int16_t *output, int32_t *scratch);
+void contrast_row(const Stage *stage, int shift, int y, int16_t *output, void *scratch);
 void tone_row(const Stage *stage, int shift, int y, int16_t *output);
-void details_row(const Stage *stage, int shift, int y, int16_t *output);
-void adjust_row(const Stage *stage, int y, const int16_t *change, int stride);
-void emit_row(const Stage *stage, int y, const int16_t *change, int stride, int32_t *scratch);
+void details_row(const Stage *stage, int shift, int y, int16_t *output, void *scratch);
+void adjust_row(const Stage *stage, int y, const int16_t *change, int stride, void *scratch);
+void emit_row(const Stage *stage, int y, const int16_t *change, int stride, void *scratch);
+
+/* From the contrast of the rows above, at and below (slopes.c). */
+enum { FITTED_SLOPES = 4 };
+void slopes_row(const int16_t *const contrast[3], int cells, int16_t *output);
 
 #endif

@@ -6,11 +6,10 @@
 #ifndef ISTHMUS_TRELLIS_H
 #define ISTHMUS_TRELLIS_H
 
-#include <stdint.h>
+#include "kernels.h"
 
 enum {
     SCALE_CLASSES = 64,
-    TRELLIS_STATES = 8,
     COST_SYMBOLS = 64,    /* larger magnitudes cost as much as the last one listed */
     RESIDUAL_BITS = 8,    /* fraction bits of a residual, in grid units */
     COST_BITS = 10,       /* fraction bits of a cost, in squared grid units */
@@ -18,31 +17,24 @@ enum {
     MAX_RESIDUAL = MAX_SYMBOL << RESIDUAL_BITS
 };
 
-static const uint8_t TRELLIS_NEXT[TRELLIS_STATES][2] = {{0, 2}, {7, 5}, {1, 3}, {6, 4},
-                                                        {2, 0}, {5, 7}, {3, 1}, {4, 6}};
-
-/* Classes below `quiet` are nearly always zero. They take the even quantiser and leave the state alone. */
+/* Classes below `quiet` are nearly always zero. They take the even quantiser and leave the state alone.
+ * This is the code of branches.h in its parity-check form, whose states are numbered differently. */
 static inline int trellis_quantiser(int state, int scale_class, int quiet) {
     return state & (scale_class >= quiet);
 }
 
 static inline int trellis_advance(int state, int32_t symbol, int scale_class, int quiet) {
-    return scale_class >= quiet ? TRELLIS_NEXT[state][symbol & 1] : state;
+    const int next = (state >> 1) ^ (-(state & 1) & 33) ^ (-(symbol & 1) & 10);
+    return state ^ ((state ^ next) & -(scale_class >= quiet));
 }
 
 static inline int32_t trellis_point(int32_t symbol, int quantiser) {
     return 2 * symbol - quantiser * ((symbol > 0) - (symbol < 0));
 }
 
-typedef struct {
-    int32_t magnitude[4]; /* the best symbol for each quantiser and parity */
-    int32_t position;
-    uint8_t choices; /* bit s: the best way into state s had an odd symbol */
-} TrellisNode;
-
 /* Replaces a row's residuals by the symbols of least error plus cost.
  * costs: [2][SCALE_CLASSES][COST_SYMBOLS]; classes: each below SCALE_CLASSES; nodes: scratch for `count`. */
-void trellis_search(int32_t *values, const uint8_t *classes, int count, const uint16_t *costs, int quiet,
-                    TrellisNode *nodes);
+void trellis_search(const Kernels *kernels, int32_t *values, const uint8_t *classes, int count,
+                    const uint16_t *costs, int quiet, TrellisNode *nodes);
 
 #endif

@@ -6,15 +6,25 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from isthmus.engine.program import CELL, LEVELS, LOW_SLOTS, SOURCE_WIDTHS, Layer, Layers, Program
+from isthmus.engine.program import (
+    CELL,
+    FITTED_SLOPES,
+    HEAD_SLOPES,
+    LEVELS,
+    LOW_SLOTS,
+    SOURCE_WIDTHS,
+    Layer,
+    Layers,
+    Program,
+)
 
 MAX_LAYERS = 128  # in one list
 MAX_WIDTH = 512
 MAX_INPUTS = 4
 MAX_SHIFT = 8
 
-_ANALYSIS_OPS = {"contrast", "tone", "details", "conv"}
-_FILTER_OPS = {"contrast", "tone", "conv", "upsample"}
+_ANALYSIS_OPS = {"contrast", "tone", "details", "slopes", "conv"}
+_FILTER_OPS = {"contrast", "tone", "slopes", "conv", "upsample"}
 _LEVEL_OPS = _FILTER_OPS | {"code"}
 
 
@@ -79,6 +89,9 @@ def _check_layers(
         width = _output_width(layer, {"parent": parent} if layer.op == "upsample" else widths, weights)
         require(0 < width <= MAX_WIDTH, f"a layer is wider than {MAX_WIDTH} channels")
         widths[layer.output] = width
+        if layer.op == "slopes":
+            makers = [other.op for other in layers if other.output in layer.inputs]
+            require(makers == ["contrast"], "slopes must be fitted to a contrast layer")
     last = layers[-1]
     require(
         len(last.inputs) == 1 and last == Layer(ending, inputs=last.inputs), f"a list must end in {ending!r}"
@@ -96,11 +109,14 @@ def _output_width(layer: Layer, widths: dict[str, int], weights: Mapping[str, np
     if layer.op in SOURCE_WIDTHS:
         require(layer == Layer(layer.op, layer.output, shift=layer.shift), problem)
         return SOURCE_WIDTHS[layer.op]
+    if layer.op == "slopes":
+        require(layer == Layer("slopes", layer.output, layer.inputs[:1]), problem)
+        return FITTED_SLOPES
     if layer.op == "code":
         require(
             layer == Layer("code", layer.output, layer.inputs, shift=layer.shift, slots=layer.slots), problem
         )
-        require([widths[name] for name in layer.inputs] == [3 * len(layer.slots)], problem)
+        require([widths[name] for name in layer.inputs] == [3 * len(layer.slots) + HEAD_SLOPES], problem)
         return 2 * len(layer.slots)
 
     require(0 < len(layer.inputs) == len(layer.kernels) <= MAX_INPUTS and not layer.slots, problem)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from isthmus.engine import colour
 from isthmus.engine import program as spec
 from isthmus.engine.checks import check_program, checked_tensor, parse_layers, require
 from isthmus.engine.program import Layers, Program, up_to_last_pass
@@ -70,7 +71,7 @@ class Model:
         self.tensors, self.name = tensors, name
         self.id = digest(tensors, (key for key in tensors if not key.startswith(ENCODER_ONLY)))
         decoder = _description(
-            tensors, "decoder", "levels", "post_filter", "low_step", "quiet", "classes_per_shift"
+            tensors, "decoder", "levels", "post_filter", "low_step", "quiet", "silent", "classes_per_shift"
         )
         encoder = _description(tensors, "encoder/description", "analysis", "tune")
         self.tune: str = encoder["tune"]
@@ -85,6 +86,8 @@ class Model:
         )
         require(not any(is_outside_id), "the decoder uses weights that the id does not cover")
 
+        self.colour_axes = checked_tensor(tensors, "colour_axes", np.int32, 3, 3)
+        require(colour.are_usable(self.colour_axes), "the colour axes are out of range")
         self.low_step = _whole_number(decoder, "low_step", 16, 4 << LOW_STEP_BITS)
         self.tables = (
             checked_tensor(tensors, "tables/cdfs", np.int32, None),
@@ -94,6 +97,7 @@ class Model:
             _curve(tensors, "tables/grids", spec.GRID_ENTRIES),
             _whole_number(decoder, "classes_per_shift", 0, 32767),
             _whole_number(decoder, "quiet", 0, spec.SCALE_CLASSES),
+            _whole_number(decoder, "silent", 0, decoder["quiet"]),
         )
         _check_tables(*self.tables[:2])
         require(self.tables[4].min() > 0, "a grid size is not positive")
@@ -119,18 +123,19 @@ class Model:
             self._steps[below] * (100 - hundredths) + self._steps[min(below + 1, 100)] * hundredths
         ) // 100
 
-    def multiply_adds(self, encoding: bool = False) -> float:
-        """What the convolutions take for each pixel of a large picture."""
+    def multiply_adds(self, encoding: bool = False, paired: bool = False) -> float:
+        """What the convolutions take for each pixel of a large picture; with `paired`, two cells at once."""
         program = self.program
         levels = (up_to_last_pass(program.levels[0]), *program.levels[1:]) if encoding else program.levels
         cell_areas = [16 * 4**level for level in range(spec.LEVELS)]
         lists = [*zip(levels, cell_areas, strict=True)]
         lists += zip(program.analysis, cell_areas, strict=True) if encoding else [(program.post_filter, 4)]
+        shares = {1: 1, 3: 2 / 3 if paired else 1}
         return sum(
-            self.tensors[kernel].size / (4 * area if layer.op == "upsample" else area)
+            kernel.size * shares[len(kernel)] / (4 * area if layer.op == "upsample" else area)
             for layers, area in lists
             for layer in layers
-            for kernel in layer.kernels
+            for kernel in (self.tensors[name] for name in layer.kernels)
         )
 
     @functools.cached_property

@@ -23,6 +23,7 @@ TABLES = 2 * SCALE_CLASSES + LOW_CLASSES
 ACTIVATION_BITS = 7  # fraction bits of every int16 tensor
 WEIGHT_BITS = 13  # of kernels; biases have both
 SAMPLE_BITS = 8  # of int32 samples, which count steps
+SLOPE_BITS = 9  # of an activation that is read as a slope
 GRID_BITS = 12  # of a local grid size
 CLASS_BITS = 6  # of a scale class before rounding
 COST_BITS = 10
@@ -34,6 +35,8 @@ MIN_STEP, MAX_STEP = 0, 10 * 256 - 1
 STEP_BITS = 9
 
 SOURCE_WIDTHS = {"contrast": LOW_SLOTS, "tone": 4, "details": CELL - LOW_SLOTS}
+FITTED_SLOPES = 4  # channels of a `slopes` layer
+HEAD_SLOPES = 3  # after a head's means, scales and grids: colour 1 on 0, 2 on 0, and 2 on 1
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,20 @@ class Program:
 
 def up_to_last_pass(layers: Layers) -> Layers:
     return layers[: max(index for index, layer in enumerate(layers) if layer.op == "code") + 1]
+
+
+def guides(layers: Layers) -> dict[str, list[int]]:
+    """For each pass and each of its slots: how many colours of that position are known, and so predict it."""
+    known: set[int] = set()
+    counts = {}
+    for layer in layers:
+        if layer.op == "code":
+            counts[layer.output] = [
+                next(colour for colour in range(3) if slot - slot % 3 + colour not in known)
+                for slot in layer.slots
+            ]
+            known.update(layer.slots)
+    return counts
 
 
 def step_size(step: int) -> int:

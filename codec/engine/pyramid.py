@@ -10,6 +10,7 @@ import numpy as np
 
 from isthmus import _core
 from isthmus.engine import streams
+from isthmus.engine.colour import to_sample_factors
 from isthmus.engine.model import Model
 from isthmus.engine.program import LEVELS, MAX_STEP, MIN_STEP, SCALES, STEP_BITS, step_size, up_to_last_pass
 from isthmus.engine.runner import Runner
@@ -53,7 +54,8 @@ def _analyse(runner: Runner, pixels: np.ndarray) -> list[np.ndarray]:
             _, height, width = low.shape
             planes[:, :height, :width] = low
         else:
-            work = functools.partial(_core.to_planes, np.ascontiguousarray(pixels), planes, runner.step)
+            factors = to_sample_factors(runner.model.colour_axes, runner.step)
+            work = functools.partial(_core.to_planes, np.ascontiguousarray(pixels), planes, factors)
             runner.share(work, height, _stream_count(planes, level))
         _repeat_edges(planes, height, width)
         runner.wavelet(planes, inverse=False)
@@ -159,7 +161,7 @@ def decode(
             runner.wavelet(planes, inverse=True)
         pixels = np.empty((-(-height // scale), -(-width // scale), channels), np.uint8)
         if last_level:
-            _core.to_pixels(runner.kernels, picture, pixels, step, last_level)
+            _core.to_pixels(runner.kernels, picture, pixels, runner.colour, step, last_level)
         else:
             runner.run(model.program.post_filter, picture, 0, state, pixels=pixels)
     return pixels

@@ -12,6 +12,7 @@ from itertools import pairwise
 import numpy as np
 
 from isthmus import _core
+from isthmus.engine.colour import to_pixel_factors
 from isthmus.engine.machine import kernel_set
 from isthmus.engine.model import Model
 from isthmus.engine.program import Layers, change_limit, step_feature
@@ -24,6 +25,7 @@ class Runner:
 
     def __init__(self, model: Model, step: int, threads: int, profile: Counter[str] | None = None) -> None:
         self.model, self.step, self.kernels = model, step, kernel_set()
+        self.colour = to_pixel_factors(model.colour_axes, step)
         self._threads, self._profile = min(threads, MAX_STREAMS), profile
         self._pool = ThreadPoolExecutor(max(self._threads - 1, 1), "isthmus")  # starts threads only if used
 
@@ -78,7 +80,7 @@ class Runner:
         _, height, width = planes.shape
         side = 4 if pixels is None else 2
         rows, cells = height // side, width // side
-        step = self.step, step_feature(self.step), change_limit(self.step)
+        step = self.step, step_feature(self.step), change_limit(self.step), self.colour
         clocks = None if self._profile is None else np.zeros(len(OP_KINDS), np.int64)
         whole = {} if parent is None else {"parent": parent}
         spare: list[np.ndarray] = []  # fresh memory costs a page fault for every 4 kB

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isthmus.engine.program import SOURCE_WIDTHS, WEIGHT_BITS, Layer, Layers
+from isthmus.engine import packing
+from isthmus.engine.program import FITTED_SLOPES, SOURCE_WIDTHS, WEIGHT_BITS, Layer, Layers, guides
 
-OP_KINDS = ("contrast", "tone", "details", "conv", "upsample", "code", "adjust", "emit", "keep")
-TILE = 16
+OP_KINDS = ("contrast", "tone", "details", "slopes", "conv", "upsample", "code", "adjust", "emit", "keep")
 _NONE = -1
 
 
@@ -24,8 +24,10 @@ class Op(NamedTuple):
     shift: int = 0
     inputs: tuple[tuple[int, int, int], ...] = ()  # tensor, kernel size, pairs of channels
     weights: np.ndarray | None = None
+    paired_weights: np.ndarray | None = None
     biases: np.ndarray | None = None
     slots: bytes = b""
+    guides: bytes = b""
 
 
 @dataclass(frozen=True)
@@ -36,27 +38,24 @@ class Stage:
     needed: frozenset[str]  # the whole tensors that are read after it
 
 
-def _padded(count: int, multiple: int) -> int:
-    return -(-count // multiple) * multiple
-
-
 class Scheduler:
     """Schedules the lists of one checked model; levels that share kernels share their packed form."""
 
     def __init__(self, weights: Mapping[str, np.ndarray]) -> None:
         self._weights = weights
-        self._packed: dict[tuple[str, ...], np.ndarray] = {}
+        self._packed: dict[tuple[str, ...], tuple[np.ndarray, np.ndarray | None]] = {}
 
     def stages(self, layers: Layers) -> list[Stage]:
         needed, stages = {"state"}, []
         for group in reversed(self._split(layers)):
-            stages.append(self._stage(group, frozenset(needed)))
+            stages.append(self._stage(group, frozenset(needed), guides(layers)))
             needed |= {name for layer in group for name, _ in self._reads(layer)}
         return stages[::-1]
 
     def _reads(self, layer: Layer) -> list[tuple[str, int]]:
         """Each tensor that the layer reads, and how many rows beyond its own."""
-        reaches = [len(self._weights[kernel]) // 2 for kernel in layer.kernels] or [0] * len(layer.inputs)
+        reaches = [len(self._weights[kernel]) // 2 for kernel in layer.kernels]
+        reaches = reaches or [int(layer.op == "slopes")] * len(layer.inputs)
         pointwise = [(layer.add, 0)] if layer.add else []
         return [*zip(layer.inputs, reaches, strict=True), *pointwise]
 
@@ -67,8 +66,12 @@ class Scheduler:
         reads_samples = False
         for layer in layers:
             reads = self._reads(layer)
-            if any(reach and name in coded for name, reach in reads) or (
-                layer.op == "adjust" and reads_samples
+            if (
+                any(reach and name in coded for name, reach in reads)
+                or (layer.op == "adjust" and reads_samples)
+                or (
+                    layer.op == "code" and coded
+                )  # a stream holds pass after pass, so rows must not alternate
             ):
                 groups.append([])
                 coded, reads_samples = set(), False
@@ -78,7 +81,7 @@ class Scheduler:
             groups[-1].append(layer)
         return groups
 
-    def _stage(self, layers: list[Layer], needed: frozenset[str]) -> Stage:
+    def _stage(self, layers: list[Layer], needed: frozenset[str], guided: Mapping[str, list[int]]) -> Stage:
         leads: dict[str, int] = {}
         for layer in reversed(layers):
             for name, reach in self._reads(layer):
@@ -102,7 +105,7 @@ class Scheduler:
                 layer.inputs
             )
             inputs = zip(layer.inputs, shapes, strict=True)
-            weights, biases = self._pack(layer, stride) if layer.kernels else (None, None)
+            weights, paired, biases = self._pack(layer, stride) if layer.kernels else (None, None, None)
             op = Op(
                 OP_KINDS.index(layer.op),
                 lead,
@@ -112,8 +115,10 @@ class Scheduler:
                 shift=layer.shift,
                 inputs=tuple((place(name), shape[0], -(-shape[2] // 2)) for name, shape in inputs),
                 weights=weights,
+                paired_weights=paired,
                 biases=biases,
                 slots=bytes(layer.slots),
+                guides=bytes(guided.get(layer.output, ())),
             )
             ops.append(op)
             if layer.output in needed:
@@ -123,26 +128,21 @@ class Scheduler:
         return Stage(tuple(ops), tuple(tensors), kept, needed)
 
     def _stride(self, layer: Layer) -> int:
+        if layer.op == "slopes":
+            return FITTED_SLOPES
         if not layer.kernels:
             return SOURCE_WIDTHS.get(layer.op, 2 * len(layer.slots))
         outputs = self._weights[layer.kernels[0]].shape[3]
-        return _padded(outputs // 4 if layer.op == "upsample" else outputs, TILE)
+        return packing.whole_tiles(outputs // 4 if layer.op == "upsample" else outputs)
 
-    def _pack(self, layer: Layer, stride: int) -> tuple[np.ndarray, np.ndarray]:
-        """Weights as [tiles, pairs, TILE, 2], and biases with the rounding term."""
+    def _pack(self, layer: Layer, stride: int) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
+        """Both forms of the weights, and the biases with the rounding term."""
         phases = 4 if layer.op == "upsample" else 1
         key = (layer.op, *layer.kernels)
         if key not in self._packed:
-            rows = []
-            for name in layer.kernels:
-                size, _, inputs, outputs = self._weights[name].shape
-                padded = np.zeros((size * size, _padded(inputs, 2), phases, stride), np.int16)
-                padded[:, :inputs, :, : outputs // phases] = self._weights[name].reshape(
-                    size * size, inputs, phases, -1
-                )
-                rows.append(padded.reshape(-1, 2, phases * stride // TILE, TILE))
-            self._packed[key] = np.ascontiguousarray(np.concatenate(rows).transpose(2, 0, 3, 1))
+            kernels = [packing.padded(self._weights[name], phases, stride) for name in layer.kernels]
+            self._packed[key] = packing.direct(kernels), packing.paired(kernels)
         biases = np.full(phases * stride, 1 << (WEIGHT_BITS - 1), np.int32)
         if layer.bias:
             biases[: len(self._weights[layer.bias])] += self._weights[layer.bias]
-        return self._packed[key], biases
+        return *self._packed[key], biases

@@ -67,8 +67,9 @@ def bench(
     results["stages"] = timing.stage_times(images, loaded, quality, repeats)
     results["peak_gmacs"] = max(earlier_peak, timing.peak_rate()) or None
     pixels = sum(image.width * image.height for image in images) / len(images)
+    paired = results["kernels"] == "avx2"  # only the multiplications that are really done count
     results["gmacs"] = {
-        direction: pixels * loaded.multiply_adds(direction == "encode") / 1e6 / _convolving(stages)
+        direction: pixels * loaded.multiply_adds(direction == "encode", paired) / 1e6 / _convolving(stages)
         for direction, stages in results["stages"].items()
     }
     if large:

@@ -13,7 +13,7 @@ STEP_EMPHASIS = 0.7  # small files have few bits, and would otherwise count for 
 FULLY_PERCEPTUAL_STEP = 7.0  # towards near-lossless, squared error takes over
 
 # The perceptual tune's mixture, each term scaled to about the size of the squared-error one.
-SQUARED_SHARE = 0.1
+SQUARED_SHARE = 0.05
 SSIMULACRA_WEIGHT = 70.0
 CONTRAST_WEIGHT = 1.2e6
 

@@ -92,7 +92,7 @@ class Trainer:
         start, pixels = self._start, tf.cast(pixels, tf.float32)
         with tf.GradientTape() as tape:
             tape.watch(vector)
-            bits, decoded = Network(start.program, self._layout.split(vector), start.low_gain, steps)(pixels)
+            bits, decoded = Network(start.program, self._layout.split(vector), start.tune, steps)(pixels)
             loss = objective.loss(start.tune, pixels, decoded, bits, tf.gather(STEP_SIZES, steps))
         return tf.concat([tape.gradient(loss, vector), [loss, progress]], 0)
 

@@ -1,11 +1,14 @@
 """A slow decoder that follows docs/picture-coding.md line by line, and shares no code with the product."""
 
 import bisect
+import itertools
 import json
 
 import numpy as np
 
-NEXT_STATE = [(0, 2), (7, 5), (1, 3), (6, 4), (2, 0), (5, 7), (3, 1), (4, 6)]
+
+def next_state(state, symbol):
+    return (state >> 1) ^ 33 * (state & 1) ^ 10 * (symbol & 1)
 
 
 def wrap(x):
@@ -48,14 +51,31 @@ def inverse_wavelet(planes):
     return planes
 
 
-def to_pixels(planes, step, level):
+def to_pixels(planes, axes, step, level):
     mantissa, octave = 256 + step % 256, step >> 8
-    t = [
-        (np.clip(plane.astype(np.int64) >> level, -(2**17), 2**17) * rounded(mantissa * norm, 11)) >> 2
-        for plane, norm in zip(planes, (37837, 46341, 26755), strict=False)
-    ]
-    sums = t if len(t) == 1 else [t[0] + t[1] + t[2], t[0] - 2 * t[2], t[0] - t[1] + t[2]]
-    return np.clip(rounded(np.stack(sums, -1), 20 - octave) + 128, 0, 255).astype(np.uint8)
+    sums = sum(
+        (np.clip(plane.astype(np.int64) >> level, -(2**17), 2**17)[..., None] * rounded(mantissa * axis, 11))
+        >> 2
+        for plane, axis in zip(planes, axes[:, : len(planes)].astype(np.int64), strict=False)
+    )
+    return np.clip(rounded(sums, 20 - octave) + 128, 0, 255).astype(np.uint8)
+
+
+def slopes(contrast):
+    rows, cells, _ = contrast.shape
+    samples = np.pad(contrast.astype(np.int64), ((1, 1), (1, 1), (0, 0))).reshape(rows + 2, cells + 2, 4, 3)
+
+    def moment(a, b):
+        a, b = samples[..., a], samples[..., b]
+        own = 16 * (a * b).sum(2) - 3 * a.sum(2) * b.sum(2)
+        return sum(own[y : y + rows, x : x + cells] << y % 2 + x % 2 for y, x in np.ndindex(3, 3))
+
+    def ratio(above, below):
+        return np.sign(above) * np.minimum(abs(above) * 512 // (np.maximum(below, 0) + 2**14), 2048)
+
+    p, q = ratio(moment(0, 1), moment(0, 0)), ratio(moment(0, 2), moment(0, 0))
+    r = ratio(moment(1, 2) - (p * moment(0, 2) >> 9), moment(1, 1) - (p * moment(0, 1) >> 9))
+    return np.dstack([p, q, q - (r * p >> 9), r])
 
 
 class Stream:
@@ -146,7 +166,8 @@ class Decoder:
             result = inverse_wavelet(planes)
         if not last_level:
             self.run(self.model["post_filter"], result, 2, state, None)
-        return to_pixels(result, self.step, last_level)[: -(-height >> last_level), : -(-width >> last_level)]
+        pixels = to_pixels(result, self.tensors["colour_axes"], self.step, last_level)
+        return pixels[: -(-height >> last_level), : -(-width >> last_level)]
 
     def streams(self, segment, rows, cells, level):
         """The stream of each row."""
@@ -169,7 +190,7 @@ class Decoder:
         slots = {slot: slot_view(planes, side, slot) for slot in range(3 * side**2) if slot % 3 < len(planes)}
         low = np.stack([slots.get(slot, np.zeros(grid, np.int64)) for slot in range(12)], -1)
         sums = low.reshape(*grid, 4, 3).sum(2)
-        made = {"parent": parent}
+        made, known = {"parent": parent}, set()
         for layer in layers:
             inputs, shift = [made[name] for name in layer.get("inputs", [])], layer.get("shift", 0)
             kernels = [self.tensors[name] for name in layer.get("kernels", [])]
@@ -192,7 +213,10 @@ class Decoder:
                 y, x = np.indices(grid)
                 out = quarters[y >> 1, x >> 1, y & 1, x & 1]
             elif layer["op"] == "code":
-                out = self.code(layer["slots"], shift, inputs[0], slots, streams)
+                out = self.code(layer["slots"], shift, inputs[0], slots, known, streams)
+                known |= set(layer["slots"])
+            elif layer["op"] == "slopes":
+                out = slopes(inputs[0])
             else:
                 limit = 192 * min(mantissa << octave, 4096) >> 12
                 for slot, samples in slots.items():
@@ -200,11 +224,11 @@ class Decoder:
             made[layer.get("output")] = out
         return made.get("state")
 
-    def code(self, listed, shift, head, slots, streams):
+    def code(self, listed, shift, head, slots, known, streams):
         def curve(name, values):
             return self.tensors[f"tables/{name}"].take(values + 512, mode="clip").astype(np.int64)
 
-        means, scales, grids = np.split(head, 3, -1)
+        means, scales, grids = np.split(head[..., :-3], 3, -1)
         exact = (
             curve("scale_classes", scales)
             - curve("grid_classes", grids)
@@ -214,14 +238,22 @@ class Decoder:
         present = [index for index, slot in enumerate(listed) if slot in slots]
         for y, stream in enumerate(streams):
             state, row = 0, classes[y].tolist()
-            for x, index in ((x, index) for x in range(len(row)) for index in present):
+            least = self.model["silent"]
+            if (classes[y][:, present] < least).any() and stream.symbol(64):
+                least = 0
+            for x, index in ((x, i) for x in range(len(row)) for i in present if row[x][i] >= least):
                 is_busy = row[x][index] >= self.model["quiet"]
                 odd = state & is_busy
                 symbol = max(-(2**20), min(stream.symbol(64 * odd + row[x][index]), 2**20))
                 points[y, x, index] = 2 * symbol - odd * ((symbol > 0) - (symbol < 0))
-                state = NEXT_STATE[state][symbol & 1] if is_busy else state
+                state = next_state(state, symbol) if is_busy else state
         samples = wrap(means * 2 ** (shift + 1) + ((points * curve("grids", grids) + 8) >> 4))
         samples *= [slot in slots for slot in listed]
         for index in present:
+            colour = listed[index] % 3
+            first = listed[index] - colour
+            guides = itertools.takewhile(known.__contains__, range(first, first + colour))
+            guess = sum(head[..., colour - 4 + i] * slots[guide] for i, guide in enumerate(guides))
+            samples[..., index] = wrap(samples[..., index] + ((guess + 256) >> 9))
             slots[listed[index]][:] = samples[..., index]
         return np.dstack([saturate(rounded(samples, shift + 2)), 32 * np.minimum(abs(points), 16)])

@@ -105,6 +105,9 @@ def first(decoder, op):
     [
         (lambda d: d["levels"].pop(), "5 levels"),
         (lambda d: d.update(quiet=65), "out of range"),
+        (lambda d: d.update(silent=d["quiet"] + 1), "out of range"),
+        (lambda d: first(d, "slopes").update(inputs=["tone"]), "contrast layer"),
+        (lambda d: first(d, "slopes").update(inputs=["contrast"] * 2), "does not fit"),
         (lambda d: d.update(low_step=1.5), "out of range"),
         (lambda d: d.update(extra=1), "wrong fields"),
         (lambda d: d["post_filter"].pop(), "must end in"),
@@ -124,6 +127,31 @@ def test_a_meaningless_program_is_refused(tensors, edit, change, message):
     edit("decoder", change)
     with pytest.raises(ValueError, match=message):
         Model(tensors, "bad")
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda axes: axes[[0, 1, 1]],
+        lambda axes: axes[[1, 0, 2]],
+        lambda axes: axes * 2,
+        lambda axes: axes // 8,
+        lambda axes: axes * 0,
+        lambda axes: axes * 0 + np.int32(-(2**31)),
+    ],
+)
+def test_unusable_colour_axes_are_refused(tensors, damage):
+    tensors["colour_axes"] = damage(tensors["colour_axes"])
+    with pytest.raises(ValueError, match="colour axes"):
+        Model(tensors, "bad")
+
+
+def test_shipped_models_keep_to_their_budgets_and_take_the_quick_kernels(model):
+    assert model.multiply_adds() <= 14_000 and len(model_file.serialise(model.tensors)) < 2_000_000
+    lists = (*model.program.analysis, *model.program.levels, model.program.post_filter)
+    ops = [op for layers in lists for stage in model.stages(layers) for op in stage.ops]
+    wide = [op for op in ops if any(size == 3 for _, size, _ in op.inputs)]
+    assert wide and all(op.paired_weights is not None for op in wide)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import isthmus
 from isthmus import _core, engine
 from isthmus.engine import streams
 from isthmus.engine.machine import available_cores
+from isthmus.engine.program import COUNTED_SYMBOLS, SCALE_CLASSES, TABLES
 
 
 def psnr(a, b):
@@ -36,6 +37,17 @@ def test_decoder_follows_the_specification(
         engine.decode(model, segments, width, height, channels, step, 2**level, 1),
         reference.Decoder(model.tensors, step).decode(segments, width, height, channels, level),
     )
+
+
+def test_a_speck_on_a_flat_picture_breaks_the_silence_and_survives(model, reference):
+    pixels, step = np.full((64, 96, 3), 120, np.uint8), model.step_for(85)
+    pixels[33, 49] = 255, 0, 255
+    counts = np.zeros((TABLES, COUNTED_SYMBOLS), np.int64)
+    segments = engine.encode(model, pixels, step, 1, counts=counts)
+    assert counts[SCALE_CLASSES, COUNTED_SYMBOLS // 2 :][:2].all()  # rows with each value of the flag
+    decoded = engine.decode(model, segments, 96, 64, 3, step, 1, 1)
+    np.testing.assert_array_equal(decoded, reference.Decoder(model.tensors, step).decode(segments, 96, 64, 3))
+    assert np.abs(decoded.astype(int) - pixels).max() < 70
 
 
 def test_split_streams_follow_the_specification(reference, tiled_photo):

@@ -27,7 +27,7 @@ def test_files_match_the_float_model(tiled_photo, tune):
     floats = export.to_float(model, tune)
     batch = np.stack([tiled_photo(512, 768)] * 2)
     steps = np.array([model.step_for(50), model.step_for(85)])
-    bits, decoded = Network(floats.program, floats.weights, floats.low_gain, steps)(batch.astype("f"))
+    bits, decoded = Network(floats.program, floats.weights, floats.tune, steps)(batch.astype("f"))
     for pixels, quality, estimate, expected in zip(batch, (50, 85), bits, decoded, strict=True):
         data = isthmus.compress(pixels, quality=quality, tune=tune)
         assert 8 * len(data) == pytest.approx(float(estimate), rel=0.02)
