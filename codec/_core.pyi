@@ -19,7 +19,9 @@ def kernel_sets() -> tuple[str, ...]:
 def peak(kernels: str, rounds: int, /) -> int:
     """Run multiply-adds in registers alone. Returns how many, or 0 if the set has no such loop."""
 
-def to_planes(pixels: ndarray, planes: ndarray, factors: ndarray, first: int, last: int, /) -> None: ...
+def to_planes(
+    kernels: str, pixels: ndarray, planes: ndarray, factors: ndarray, first: int, last: int, /
+) -> None: ...
 def to_pixels(
     kernels: str, planes: ndarray, pixels: ndarray, factors: ndarray, step: int, level: int, /
 ) -> None: ...

@@ -59,9 +59,11 @@ typedef struct {
     void (*split)(int16_t *even, int16_t *odd, const int32_t *samples, int cells, int shift);
     /* The reverse: adds each line, held to the limit, to its samples. */
     void (*add_change)(int32_t *samples, const int16_t *even, const int16_t *odd, int cells, int limit);
-    /* Planar samples to `channels` bytes a pixel; see Colour for the factors. */
+    /* Planar samples to `channels` bytes a pixel, and back; see Colour for the factors. */
     void (*to_pixels)(uint8_t *pixels, const int32_t *samples, ptrdiff_t plane, int count, int channels,
                       const int32_t factors[9], int gain_bits, int shift);
+    void (*to_samples)(int32_t *samples, ptrdiff_t plane, const uint8_t *pixels, int count, int channels,
+                       const int32_t factors[9]);
     /* Viterbi's forward sweep: fills in each node's `from_upper`, and returns the best last state. */
     int (*survive)(TrellisNode *nodes, int count);
     /* Runs `rounds` of independent multiply-adds in registers and returns how many; NULL if there is none. */

@@ -15,16 +15,19 @@ static PyObject *py_peak(PyObject *self, PyObject *args) {
 }
 
 static PyObject *py_to_planes(PyObject *self, PyObject *args) {
+    const Kernels *kernels;
     PyObject *from, *to;
     Colour colour;
     int first, last;
-    if (!PyArg_ParseTuple(args, "OOO&ii", &from, &to, to_colour, &colour, &first, &last)) return NULL;
+    if (!PyArg_ParseTuple(args, "O&OOO&ii", to_kernels, &kernels, &from, &to, to_colour, &colour, &first,
+                          &last))
+        return NULL;
     Held *held = NULL;
     const Planes planes = hold_planes(&held, to);
     const Pixels pixels = hold_pixels(&held, from, &planes, 0);
     if (in_range(first, last, pixels.height)) {
         Py_BEGIN_ALLOW_THREADS
-        pixels_to_planes(&pixels, &planes, colour, first, last);
+        pixels_to_planes(kernels, &pixels, &planes, colour, first, last);
         Py_END_ALLOW_THREADS
     }
     return finish_call(held);

@@ -39,7 +39,8 @@ static inline int32_t *slot_row(const Planes *planes, int side, int slot, int y)
 }
 
 /* Rows [first, last) of the pixels. */
-void pixels_to_planes(const Pixels *pixels, const Planes *planes, Colour colour, int first, int last);
+void pixels_to_planes(const Kernels *kernels, const Pixels *pixels, const Planes *planes, Colour colour,
+                      int first, int last);
 /* `gain_bits` is the number of levels that lie under the planes. */
 void planes_to_pixels(const Kernels *kernels, const Planes *planes, const Pixels *pixels, Colour colour,
                       int step, int gain_bits);

@@ -83,6 +83,30 @@ KERNEL void to_pixels(uint8_t *RESTRICT pixels, const int32_t *samples, ptrdiff_
     }
 }
 
+enum { TO_SAMPLE_BITS = 12 };
+
+ALWAYS_INLINE int32_t to_sample(const int32_t *factors, int32_t red, int32_t green, int32_t blue) {
+    const uint32_t sum = (uint32_t)factors[0] * (uint32_t)red + (uint32_t)factors[1] * (uint32_t)green +
+                         (uint32_t)factors[2] * (uint32_t)blue;
+    return round_shift((int32_t)sum, TO_SAMPLE_BITS);
+}
+
+KERNEL void to_samples(int32_t *RESTRICT samples, ptrdiff_t plane, const uint8_t *RESTRICT pixels, int count,
+                       int channels, const int32_t factors[9]) {
+    int32_t f[9];
+    for (int i = 0; i < 9; i++) f[i] = factors[i];
+    if (channels == 1) {
+        for (int x = 0; x < count; x++)
+            samples[x] = to_sample(f, pixels[x] - 128, pixels[x] - 128, pixels[x] - 128);
+        return;
+    }
+    for (ptrdiff_t x = 0; x < count; x++) {
+        const int32_t red = pixels[3 * x] - 128, green = pixels[3 * x + 1] - 128,
+                      blue = pixels[3 * x + 2] - 128;
+        for (int i = 0; i < 3; i++) samples[i * plane + x] = to_sample(f + 3 * i, red, green, blue);
+    }
+}
+
 #define SAMPLE_LOOPS                                                                                  \
     .lift = lift, .rescale = rescale, .contrast = contrast, .split = split, .add_change = add_change, \
-    .to_pixels = to_pixels
+    .to_pixels = to_pixels, .to_samples = to_samples

@@ -6,6 +6,7 @@
 typedef struct {
     const int16_t *zeros; /* stands for the rows above and below the picture */
     void *scratch;
+    SlopeMemory *slope_memory;
 } Workspace;
 
 static size_t row_values(const Tensor *tensor) {
@@ -100,7 +101,7 @@ static void run_op(const Stage *stage, const Op *op, int y, const Workspace *wor
     case OP_SLOPES: {
         const int16_t *const rows[3] = {row_or_zeros(stage, source, y - 1, workspace->zeros), input,
                                         row_or_zeros(stage, source, y + 1, workspace->zeros)};
-        slopes_row(rows, stage_cells(stage), output);
+        slopes_row(op, y, rows, stage_cells(stage), output, workspace->slope_memory);
         break;
     }
     case OP_CODE:
@@ -146,8 +147,9 @@ int run_stage(Stage *stage, int first, int last) {
         if (op->lead > longest_lead) longest_lead = op->lead;
     }
     int16_t *memory = calloc(widest + rings, sizeof *memory);
-    const Workspace workspace = {memory, malloc(scratch_size)};
-    const int has_memory = memory && workspace.scratch;
+    const Workspace workspace = {memory, malloc(scratch_size),
+                                 calloc(1, slope_memory_size(stage_cells(stage)))};
+    const int has_memory = memory && workspace.scratch && workspace.slope_memory;
     if (has_memory) {
         int16_t *next = memory + widest;
         for (Tensor *tensor = stage->tensors; tensor < stage->tensors + stage->tensor_count; tensor++)
@@ -157,6 +159,7 @@ int run_stage(Stage *stage, int first, int last) {
             }
         run_rows(stage, first, last, longest_lead, &workspace);
     }
+    free(workspace.slope_memory);
     free(workspace.scratch);
     free(memory);
     return has_memory;

@@ -75,8 +75,11 @@ void details_row(const Stage *stage, int shift, int y, int16_t *output, void *sc
 void adjust_row(const Stage *stage, int y, const int16_t *change, int stride, void *scratch);
 void emit_row(const Stage *stage, int y, const int16_t *change, int stride, void *scratch);
 
-/* From the contrast of the rows above, at and below (slopes.c). */
+/* From the contrast of the rows above, at and below (slopes.c). The memory starts as zeros. */
 enum { FITTED_SLOPES = 4 };
-void slopes_row(const int16_t *const contrast[3], int cells, int16_t *output);
+typedef struct SlopeMemory SlopeMemory;
+size_t slope_memory_size(int cells);
+void slopes_row(const Op *op, int y, const int16_t *const contrast[3], int cells, int16_t *output,
+                SlopeMemory *memory);
 
 #endif

@@ -55,7 +55,9 @@ def _analyse(runner: Runner, pixels: np.ndarray) -> list[np.ndarray]:
             planes[:, :height, :width] = low
         else:
             factors = to_sample_factors(runner.model.colour_axes, runner.step)
-            work = functools.partial(_core.to_planes, np.ascontiguousarray(pixels), planes, factors)
+            work = functools.partial(
+                _core.to_planes, runner.kernels, np.ascontiguousarray(pixels), planes, factors
+            )
             runner.share(work, height, _stream_count(planes, level))
         _repeat_edges(planes, height, width)
         runner.wavelet(planes, inverse=False)

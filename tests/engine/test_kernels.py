@@ -159,7 +159,7 @@ def test_conversion_to_pixels_is_exact(kernels, reference, channels, kind):
 def test_colour_transform_loses_nothing(kernels, axes, step):
     pixels = np.random.default_rng(0).choice(np.array([0, 1, 77, 128, 254, 255], np.uint8), (40, 40, 3))
     planes, back = np.empty((3, 40, 40), np.int32), np.empty_like(pixels)
-    _core.to_planes(pixels, planes, colour.to_sample_factors(axes, step), 0, 40)
+    _core.to_planes(kernels, pixels, planes, colour.to_sample_factors(axes, step), 0, 40)
     _core.to_pixels(kernels, planes, back, colour.to_pixel_factors(axes, step), step, 0)
     np.testing.assert_array_equal(back, pixels)
 
@@ -208,7 +208,7 @@ def test_core_refuses_buffers_that_do_not_fit():
         lambda: _core.wavelet("scalar", planes.astype(np.int16), True, True, 0, 4),
         lambda: _core.wavelet("mmx", planes, True, True, 0, 4),
         lambda: _core.to_pixels("scalar", planes, np.zeros((5, 4, 3), np.uint8), AXES[0], 0, 0),
-        lambda: _core.to_planes(np.zeros((4, 4, 3), np.uint8), planes, AXES[0][:2], 0, 4),
+        lambda: _core.to_planes("scalar", np.zeros((4, 4, 3), np.uint8), planes, AXES[0][:2], 0, 4),
         lambda: run_layer("scalar", layer, weights, {"a": np.zeros((1, 1, 30), np.int16)}, planes),
         lambda: run_layer("scalar", layer, weights, {"a": np.zeros((1, 2, 32), np.int16)}, planes),
     ):
