@@ -65,9 +65,14 @@ def _analyse(runner: Runner, pixels: np.ndarray) -> list[np.ndarray]:
     return pyramid
 
 
-def _set_low_band(planes: np.ndarray, picture: np.ndarray) -> None:
+def _set_low_band(runner: Runner, planes: np.ndarray, picture: np.ndarray) -> None:
+    """On every thread, since the first write to new planes pays for their pages."""
     low = _low_band(planes)
-    low[...] = picture[:, : low.shape[1], : low.shape[2]]
+
+    def copy(first: int, last: int) -> None:
+        low[:, first:last] = picture[:, first:last, : low.shape[2]]
+
+    runner.share(copy, low.shape[1], _stream_count(planes, 0))
 
 
 def encode(
@@ -112,7 +117,7 @@ def _encode(runner: Runner, pixels: np.ndarray, counts: np.ndarray | None) -> tu
         picture, state = values * model.low_step, None
         for level in reversed(range(LEVELS)):
             planes, layers = pyramid.pop(), model.program.levels[level]
-            _set_low_band(planes, picture)
+            _set_low_band(runner, planes, picture)
             picture = planes
             coder = _core.new_encoder(model.tables, _stream_count(planes, level), model.costs, counts)
             # Nothing is coded after the finest level, so its picture is never needed.
@@ -154,7 +159,7 @@ def decode(
     with Runner(model, step, threads, profile) as runner:
         for level in reversed(range(last_level, LEVELS)):
             planes = _new_planes(channels, height, width, level)
-            _set_low_band(planes, picture)
+            _set_low_band(runner, planes, picture)
             picture = planes
             parts = streams.split(segments[LEVELS - level], _stream_count(planes, level))
             coder = _core.new_decoder(model.tables, parts)
