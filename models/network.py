@@ -129,8 +129,9 @@ class Network:
         if passes:
             order = np.eye(CELL, dtype=np.float32)[LOW_SLOTS:, [slot for slots in passes for slot in slots]]
             targets = iter(tf.split(project(details, order), [len(slots) for slots in passes], -1))
-        tensors, decoded = {"parent": parent}, []
-        guides, known = spec.guides(layers), []
+        tensors, guides = {"parent": parent}, spec.guides(layers)
+        decoded: list[tf.Tensor] = []
+        known: list[int] = []
         for layer in layers[:-1]:
             inputs = [tensors[name] for name in layer.inputs]
             if layer.op == "conv":

@@ -27,8 +27,8 @@ typedef struct {
     int16_t *news;
     /* `count` of each, in stream order: cell by cell, and within a cell the present columns. */
     uint8_t *classes;
-    int32_t *differences,
-        *symbols; /* the encoder's samples less their predictions, and what it makes of them */
+    int32_t *differences; /* the encoder's samples less their predictions */
+    int32_t *symbols;     /* what it makes of them */
     /* Room for `count` of each. */
     int32_t *indices, *values;
     uint8_t *marks;

@@ -66,13 +66,10 @@ class Scheduler:
         reads_samples = False
         for layer in layers:
             reads = self._reads(layer)
-            if (
-                any(reach and name in coded for name, reach in reads)
-                or (layer.op == "adjust" and reads_samples)
-                or (
-                    layer.op == "code" and coded
-                )  # a stream holds pass after pass, so rows must not alternate
-            ):
+            # A stream holds pass after pass, so the rows of two must not alternate.
+            is_second_pass = layer.op == "code" and bool(coded)
+            reaches_coded = any(reach and name in coded for name, reach in reads)
+            if is_second_pass or reaches_coded or (layer.op == "adjust" and reads_samples):
                 groups.append([])
                 coded, reads_samples = set(), False
             if layer.op == "code" or any(name in coded for name, _ in reads):
