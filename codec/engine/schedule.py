@@ -46,9 +46,9 @@ class Scheduler:
         self._packed: dict[tuple[str, ...], tuple[np.ndarray, np.ndarray | None]] = {}
 
     def stages(self, layers: Layers) -> list[Stage]:
-        needed, stages = {"state"}, []
+        needed, stages, guided = {"state"}, [], guides(layers)
         for group in reversed(self._split(layers)):
-            stages.append(self._stage(group, frozenset(needed), guides(layers)))
+            stages.append(self._stage(group, frozenset(needed), guided))
             needed |= {name for layer in group for name, _ in self._reads(layer)}
         return stages[::-1]
 
