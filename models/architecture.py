@@ -48,13 +48,17 @@ LOW_STEPS = {"perceptual": 136, "psnr": 224}  # of the last low band, in 256ths 
 
 @dataclass(frozen=True)
 class Shape:
-    """Widths are multiples of 16, the kernels' tile."""
+    """Widths are given finest level first, in multiples of 16, the kernels' tile."""
 
-    fine: int = 32
-    coarse: int = 64
+    widths: tuple[int, ...] = (32, 64, 64, 64, 64)
+    analysis_widths: tuple[int, ...] = (32, 64, 64, 64, 64)
     filter_width: int = 16
     filter_blocks: int = 2
     analysis_blocks: int = 1
+
+
+# Each level has a quarter of the cells of the one before, so width is cheap there; analysis is free to decode.
+SIZES = {"fast": Shape(widths=(16, 32, 48, 48, 48), filter_blocks=0)}
 
 
 class _Builder:
@@ -132,7 +136,7 @@ def _analysis(build: _Builder, shape: Shape, level: int) -> Layers:
     shift = _growth(level)
     state = build.conv(
         "see",
-        shape.coarse if level else shape.fine,
+        shape.analysis_widths[level],
         (build.source("contrast", shift + 2), 3, 0.8),
         (build.source("details", shift + 1), 3, 1.0),
         (build.source("tone", level + 1), 1, 0.05),
@@ -165,7 +169,7 @@ def _head(
 
 
 def _level(build: _Builder, shape: Shape, level: int, steps: tuple[float, ...]) -> Layers:
-    shift, width = _growth(level), shape.coarse if level else shape.fine
+    shift, width = _growth(level), shape.widths[level]
     contrast = build.source("contrast", shift + 2)
     state = build.conv(
         "see",
@@ -173,7 +177,7 @@ def _level(build: _Builder, shape: Shape, level: int, steps: tuple[float, ...]) 
         (contrast, 3, 0.8),
         (build.source("tone", level + 1), 1, 0.05),
         (build.slopes(contrast), 1, 0.05),
-        add=build.inherit(shape.coarse, width, 0.3) if level < LEVELS - 1 else "",
+        add=build.inherit(shape.widths[level + 1], width, 0.3) if level < LEVELS - 1 else "",
         bias=(f"bias{level}", 0.0),
     )
     state, _ = build.block("start", state)
@@ -191,25 +195,39 @@ def _level(build: _Builder, shape: Shape, level: int, steps: tuple[float, ...]) 
 
 
 def _post_filter(build: _Builder, shape: Shape) -> Layers:
-    inherited = build.inherit(shape.fine, shape.filter_width, 0.1)
-    state = build.conv("see", shape.filter_width, (build.source("contrast", 0), 3, 1.0), add=inherited)
+    inherited = build.inherit(shape.widths[0], shape.filter_width, 0.1)
+    contrast = build.source("contrast", 0)
+    # With no block, the filter would otherwise be linear.
+    state = build.conv(
+        "see", shape.filter_width, (contrast, 3, 1.0), add=inherited, relu=not shape.filter_blocks
+    )
     for index in range(shape.filter_blocks):
         state, _ = build.block(f"block{index}", state)
     return build.finish("emit", build.conv("change", LOW_SLOTS, (state, 3, 0.005)))
 
 
+def _net(widths: tuple[int, ...], level: int) -> str:
+    """The two finest levels have most of the samples, and may have nets of their own; the rest share one."""
+    return "fine" if level == 0 else "coarse" if widths[level] == widths[-1] else "middle"
+
+
 def design(tune: str, shape: Shape = Shape(), seed: int = 0) -> tuple[Program, dict[str, np.ndarray]]:
-    """The finest level has most of the samples, so narrow nets of its own; the rest share wide ones."""
     weights: dict[str, np.ndarray] = {}
     rng = np.random.default_rng(seed)
 
     def builder(net: str) -> _Builder:
         return _Builder(weights, rng, net)
 
-    nets = ["fine"] + ["coarse"] * (LEVELS - 1)
+    levels = range(LEVELS)
     program = Program(
-        tuple(_analysis(builder(f"analysis/{net}"), shape, level) for level, net in enumerate(nets)),
-        tuple(_level(builder(net), shape, level, START_STEPS[tune][level]) for level, net in enumerate(nets)),
+        tuple(
+            _analysis(builder(f"analysis/{_net(shape.analysis_widths, level)}"), shape, level)
+            for level in levels
+        ),
+        tuple(
+            _level(builder(_net(shape.widths, level)), shape, level, START_STEPS[tune][level])
+            for level in levels
+        ),
         _post_filter(builder("filter"), shape),
     )
     return program, weights

@@ -39,9 +39,23 @@ class FloatModel:
     tune: str
 
 
-def untrained(tune: str, seed: int) -> FloatModel:
-    program, weights = architecture.design(tune, seed=seed)
+def untrained(tune: str, seed: int, shape: architecture.Shape = architecture.Shape()) -> FloatModel:
+    program, weights = architecture.design(tune, shape, seed)
     return FloatModel(program, weights | {"prior": starting_prior()}, tune)
+
+
+def reshaped(parent: FloatModel, shape: architecture.Shape, seed: int) -> FloatModel:
+    """The parent if it has this shape. Otherwise a new decoder, with the parent's prior and analysis."""
+    fresh = untrained(parent.tune, seed, shape)
+    fitting = {
+        name: weight
+        for name, weight in parent.weights.items()
+        if name in fresh.weights and weight.shape == fresh.weights[name].shape
+    }
+    if fitting.keys() == parent.weights.keys() == fresh.weights.keys():
+        return parent
+    kept = {name: weight for name, weight in fitting.items() if name.startswith(("analysis/", "prior"))}
+    return FloatModel(fresh.program, fresh.weights | kept, parent.tune)
 
 
 def _fraction_bits(weight: np.ndarray) -> int:

@@ -54,6 +54,10 @@ def train(
     seed: Annotated[int, typer.Option(min=0, help="For the starting weights and the crops.")] = 0,
     threads: Annotated[int | None, typer.Option(min=1, max=1024, help="Default: one a core.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace OUTPUT if it exists.")] = False,
+    size: Annotated[
+        str | None,
+        typer.Option(metavar="fast", help="The network's shape. Default: as --from, else perceptual-1's."),
+    ] = None,
 ) -> None:
     """Train a model on your pictures. One model covers every quality, and is ready to use.
 
@@ -64,6 +68,7 @@ def train(
     """
     from isthmus import engine
     from isthmus.api import resolve_model
+    from isthmus.models.architecture import SIZES
 
     checkpoint = output.with_name(f"{output.name}.checkpoint")
     for is_wrong, problem in (
@@ -71,6 +76,7 @@ def train(
         (minutes is not None and not 0 < minutes < math.inf, "--minutes must be above 0"),
         (learning_rate is not None and not 0 < learning_rate < 1, "--learning-rate must lie between 0 and 1"),
         (tune not in (None, *engine.TUNES), f"--tune must be {' or '.join(engine.TUNES)}, not {tune!r}"),
+        (size not in (None, *SIZES), f"--size must be {' or '.join(SIZES)}, not {size!r}"),
         (crop % 64, "--crop must be a multiple of 64"),
         (
             not os.access(output.parent, os.W_OK) or not output.parent.is_dir(),
@@ -102,6 +108,7 @@ def train(
         minutes=None if steps else minutes or DEFAULT_MINUTES,
         steps=steps,
         parent=start,
+        size=size,
         validation=validation,
         crop=crop,
         batch=batch,

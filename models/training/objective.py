@@ -8,6 +8,8 @@ import numpy as np
 import tensorflow as tf
 from ssimulacra2 import ssimulacra2 as metric
 
+from isthmus.models.quantiser import bound
+
 SQUARED_ERROR_BITS = 27.0  # bits a pixel for one squared step of error in each of three colours
 STEP_EMPHASIS = 0.7  # small files have few bits, and would otherwise count for little
 FULLY_PERCEPTUAL_STEP = 7.0  # towards near-lossless, squared error takes over
@@ -16,6 +18,9 @@ FULLY_PERCEPTUAL_STEP = 7.0  # towards near-lossless, squared error takes over
 SQUARED_SHARE = 0.05
 SSIMULACRA_WEIGHT = 70.0
 CONTRAST_WEIGHT = 1.2e6
+
+FLAT_BITS = 0.8  # bits a pixel for one step of error where the original is one flat colour
+_FLAT_SIDE = 4
 
 _WEIGHTS = metric.weights.reshape(3, 6, 3 * 2)  # colour, scale, then norm and kind of fault
 _NEGLIGIBLE = 0.01
@@ -85,12 +90,28 @@ def perceptual_errors(original: tf.Tensor, decoded: tf.Tensor) -> tuple[tf.Tenso
     return total, contrast
 
 
+def flat_error(original: tf.Tensor, decoded: tf.Tensor) -> tf.Tensor:
+    """For each picture: the mean error, in pixel values, counting only blocks of one colour.
+
+    No metric minds a level or two there, but white must stay white, and a drift adds up over generations.
+    The error is not squared, so that its pull lasts until it is small enough to round away.
+    """
+    highest, lowest = (
+        sign * tf.nn.max_pool2d(sign * original, _FLAT_SIDE, _FLAT_SIDE, "VALID") for sign in (1, -1)
+    )
+    is_flat = tf.cast(tf.reduce_all(highest == lowest, -1, keepdims=True), tf.float32)
+    error = tf.sqrt(tf.square(decoded - original) + 0.04) - 0.2
+    return tf.reduce_mean(is_flat * tf.nn.avg_pool2d(error, _FLAT_SIDE, _FLAT_SIDE, "VALID"), (1, 2, 3))
+
+
 def loss(tune: str, pixels: tf.Tensor, decoded: tf.Tensor, bits: tf.Tensor, step: tf.Tensor) -> tf.Tensor:
     """The batch's mean. `bits` and `step` (in pixel units) have a value for each picture."""
+    decoded = bound(decoded, 0.0, 255.0)  # as the decoder does, so overshooting white is free
     distortion = SQUARED_ERROR_BITS * tf.reduce_mean(tf.square(decoded - pixels), (1, 2, 3))
     if tune == "perceptual":
         ssimulacra, contrast = perceptual_errors(pixels, decoded)
         mixture = SQUARED_SHARE * distortion + SSIMULACRA_WEIGHT * ssimulacra + CONTRAST_WEIGHT * contrast
         distortion += tf.minimum(step / FULLY_PERCEPTUAL_STEP, 1) ** 2 * (mixture - distortion)
+        distortion += FLAT_BITS * step * flat_error(pixels, decoded)
     rate = bits / (pixels.shape[1] * pixels.shape[2])
     return tf.reduce_mean((rate + distortion / step**2) * (step / 20) ** STEP_EMPHASIS)

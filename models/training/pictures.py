@@ -18,6 +18,7 @@ from isthmus.notices import collect_notices
 
 POOL_BYTES = 1 << 30
 _LARGE = 1024  # a picture with both sides above this is also used at half size, where it is sharper
+_CUT_OUT_SHARE = 0.08  # of crops; photographs alone have almost no flat colour to learn from
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,17 @@ def survey(folders: Sequence[Path], smallest: int, say: Callable[[str], None]) -
 def centre(entry: Entry, side: int) -> np.ndarray:
     top, left = max(entry.height - side, 0) // 2, max(entry.width - side, 0) // 2
     return read_rgb(entry.path)[top : top + side, left : left + side].copy()
+
+
+def cut_out(crop: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """An ellipse of the crop on a flat background, which is most often white, as in a shop's pictures."""
+    side = len(crop)
+    y, x = np.ogrid[:side, :side]
+    (top, left), (tall, wide) = rng.uniform(0, side, 2), rng.uniform(0.2 * side, 0.7 * side, 2)
+    inside = (1 - np.hypot((y - top) / tall, (x - left) / wide)) * min(tall, wide) / rng.uniform(1, 3)
+    backgrounds = np.full(3, 255), rng.integers(0, 256, 3), rng.integers(-100, 356, 3).clip(0, 255)
+    background = backgrounds[rng.integers(len(backgrounds))]
+    return np.rint(background + inside.clip(0, 1)[..., None] * (crop - background)).astype(np.uint8)
 
 
 class Crops:
@@ -119,4 +131,6 @@ class Crops:
                 if rng.random() < 0.15 + np.abs(np.diff(crop[::8, :, 1].astype(np.int16))).mean() / 4:
                     break
             crop = np.rot90(crop, int(rng.integers(4)))
+            if rng.random() < _CUT_OUT_SHARE:
+                crop = cut_out(crop, rng)
             yield crop[::-1] if rng.random() < 0.5 else crop

@@ -17,6 +17,7 @@ from isthmus.atomic import write_atomically
 from isthmus.engine.model_file import serialise
 from isthmus.errors import ModelError
 from isthmus.models import export
+from isthmus.models.architecture import SIZES, Shape
 from isthmus.models.network import STEP_SIZES
 from isthmus.models.training import checkpoint, pictures, symbol_tables
 from isthmus.models.training.trainer import Trainer, choose_strategy
@@ -39,12 +40,19 @@ class Plan:
     minutes: float | None
     steps: int | None
     parent: engine.Model | None
+    size: str | None
     validation: Path | None
     crop: int
     batch: int | None
     learning_rate: float
     seed: int
     overwrite: bool
+
+    def start(self) -> export.FloatModel:
+        if self.parent is None:
+            return export.untrained(self.tune, self.seed, SIZES[self.size] if self.size else Shape())
+        parent = export.to_float(self.parent, self.tune)
+        return export.reshaped(parent, SIZES[self.size], self.seed) if self.size else parent
 
     def progress(self, position: checkpoint.Position) -> float:
         if self.steps is not None:
@@ -90,10 +98,7 @@ class Run:
         self.plan, self.say = plan, say
         self.strategy = choose_strategy()
         self.is_chief = self.strategy.cluster_resolver is None or self.strategy.extended.should_checkpoint
-        start = (
-            export.to_float(plan.parent, plan.tune) if plan.parent else export.untrained(plan.tune, plan.seed)
-        )
-        self.trainer = Trainer(start, self.strategy)
+        self.trainer = Trainer(plan.start(), self.strategy)
         self.position = checkpoint.Position(plan.tune)
         if plan.checkpoint_path.exists():
             self.position = checkpoint.restore(plan.checkpoint_path, self.trainer.variables, plan.tune)
