@@ -17,7 +17,7 @@ from isthmus.errors import (
 
 if TYPE_CHECKING:
     from isthmus.engine import Model
-    from isthmus.tensor_coder import TensorCoder
+    from isthmus.tensors.coder import TensorCoder
 
     __version__: str
 
@@ -40,7 +40,7 @@ __all__ = [
 ]
 
 # These bring in NumPy and the C core, which `--help` and most Pillow programs never need.
-_LAZY = {"Model": "isthmus.engine", "TensorCoder": "isthmus.tensor_coder"}
+_LAZY = {"Model": "isthmus.engine", "TensorCoder": "isthmus.tensors.coder"}
 
 if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.
 

@@ -8,23 +8,23 @@ from __future__ import annotations
 import os
 import re
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import TYPE_CHECKING, cast
 
-from isthmus import container
-from isthmus.container import Kind
 from isthmus.errors import OptionError
-from isthmus.limits import MAX_PIXELS, check_dimensions
-from isthmus.metadata import block_size
+from isthmus.format import container
+from isthmus.format.container import Kind
+from isthmus.format.limits import MAX_PIXELS, check_dimensions
+from isthmus.format.metadata import block_size
+from isthmus.system.machine import thread_count
+from isthmus.system.options import parse_size, positive
 
 if TYPE_CHECKING:
     from PIL import Image
 
     from isthmus.engine import Model
-    from isthmus.intake import Source
+    from isthmus.pictures.intake import Source
 
-_SIZE_UNITS = {"": 1, "k": 1000, "m": 1000**2, "g": 1000**3, "ki": 1024, "mi": 1024**2, "gi": 1024**3}
-_MAX_THREADS = 256
 _MAX_TARGET_SIZE = 1 << 50  # far beyond any file, and exact as a float
 
 
@@ -71,7 +71,9 @@ def compress(
     Bad input raises IsthmusError, and a path that cannot be read raises OSError. Whatever is dropped or
     changed on the way in is reported as an IsthmusWarning.
     """
-    from isthmus import encoding, engine, intake
+    from isthmus import engine
+    from isthmus.format import encoding
+    from isthmus.pictures import intake
 
     if isinstance(quality, bool) or not isinstance(quality, Real) or not 0 <= cast(float, quality) <= 100:
         raise OptionError(f"quality must be a number from 0 to 100, not {quality!r}")
@@ -79,9 +81,9 @@ def compress(
         raise OptionError(f"tune must be {' or '.join(engine.TUNES)}, not {tune!r}")
     if isinstance(target_size, str):
         target_size = parse_size(target_size)
-    budget = None if target_size is None else min(_positive("target_size", target_size), _MAX_TARGET_SIZE)
+    budget = None if target_size is None else min(positive("target_size", target_size), _MAX_TARGET_SIZE)
     threads = thread_count(threads)
-    max_pixels = _positive("max_pixels", max_pixels)
+    max_pixels = positive("max_pixels", max_pixels)
     model = engine.default_model(tune) if model is None else resolve_model(model)
 
     picture = intake.read(image, max_pixels=max_pixels, strip=strip)
@@ -110,14 +112,14 @@ def decompress(
 
     Bad input raises IsthmusError.
     """
-    if _positive("scale", scale) not in container.SEGMENT_SCALES:
+    if positive("scale", scale) not in container.SEGMENT_SCALES:
         raise OptionError(f"scale must be 1, 2, 4, 8, 16 or 32, not {scale}")
     threads = thread_count(threads)
-    max_pixels = _positive("max_pixels", max_pixels)
+    max_pixels = positive("max_pixels", max_pixels)
     contents = container.read(_byte_view(data), partial=partial)
     check_dimensions(contents.layout.header.width, contents.layout.header.height, max_pixels)
 
-    from isthmus import decoding
+    from isthmus.format import decoding
 
     return decoding.decode(contents, None if model is None else resolve_model(model), int(scale), threads)
 
@@ -168,30 +170,6 @@ def resolve_model(model: Model | str | os.PathLike[str]) -> Model:
         if not os.path.lexists(model):
             raise OptionError(f"model {model!r} is neither a file nor one of {', '.join(shipped)}")
     return engine.load_model(model)
-
-
-def parse_size(text: str) -> int:
-    """Bytes, from text such as "20000", "200k" (200,000), "1.5MB" or "64KiB" (65,536)."""
-    match = re.fullmatch(r"([0-9]{1,15})(?:\.([0-9]{1,15}))? ?([kmg]i?|)b?", text.strip().lower())
-    if match:
-        whole, fraction, unit = match.groups("")
-        if size := int(whole + fraction) * _SIZE_UNITS[unit] // 10 ** len(fraction):
-            return size
-    raise OptionError(f"{text!r} is not a size such as 20000, 200k or 1.5M")
-
-
-def thread_count(threads: int | None) -> int:
-    if threads is not None:
-        return min(_positive("threads", threads), _MAX_THREADS)
-    from isthmus import engine
-
-    return engine.available_cores()
-
-
-def _positive(name: str, value: object) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
-        raise OptionError(f"{name} must be a whole number, 1 or more, not {value!r}")
-    return int(value)
 
 
 def _byte_view(data: bytes | bytearray | memoryview) -> memoryview:

@@ -6,13 +6,13 @@ from typing import IO
 
 from PIL import Image, ImageFile
 
-from isthmus import api, container
+from isthmus import api
 from isthmus.errors import IsthmusError
-from isthmus.metadata import Metadata
-from isthmus.signatures import MAGIC
+from isthmus.format import container
+from isthmus.format.metadata import Metadata
+from isthmus.format.signatures import MAGIC, MEDIA_TYPE
 
 FORMAT = "ISTHMUS"
-MEDIA_TYPE = "image/x-isthmus"
 
 _SAVE_OPTIONS = ("quality", "tune", "model", "threads", "target_size", "strip", "max_pixels")
 _METADATA_OPTIONS = ("icc_profile", "exif", "xmp", "dpi")

@@ -57,7 +57,7 @@ class Shape:
     analysis_blocks: int = 1
 
 
-# Each level has a quarter of the cells of the one before, so width is cheap there; analysis is free to decode.
+# Width is cheap at the coarse levels, which have few cells, and in the analysis, which no decoder runs.
 SIZES = {"fast": Shape(widths=(16, 32, 48, 48, 48), filter_blocks=0)}
 
 

@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike
 from isthmus.errors import ModelError, OptionError
 from isthmus.models.density import Density, lower_bound
 from isthmus.models.tables import ChannelTable, clipped_masses, escape_masses, overhead_bits, quantize_masses
-from isthmus.tensor_coder import TensorCoder
-from isthmus.tensor_tables import TableSet, digest_of, read_tables
+from isthmus.tensors.coder import TensorCoder
+from isthmus.tensors.tables import TableSet, digest_of, read_tables
 
 # Nothing here branches on a tensor, and AutoGraph would take seconds of each program to find that out.
 _without_autograph = tf.autograph.experimental.do_not_convert

@@ -39,8 +39,8 @@ class FloatModel:
     tune: str
 
 
-def untrained(tune: str, seed: int, shape: architecture.Shape = architecture.Shape()) -> FloatModel:
-    program, weights = architecture.design(tune, shape, seed)
+def untrained(tune: str, seed: int, shape: architecture.Shape | None = None) -> FloatModel:
+    program, weights = architecture.design(tune, shape or architecture.Shape(), seed)
     return FloatModel(program, weights | {"prior": starting_prior()}, tune)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from isthmus import _core
-from isthmus.engine.machine import kernel_set
+from isthmus.engine.kernels import kernel_set
 from isthmus.engine.program import COST_BITS, COST_SYMBOLS, SCALE_CLASSES
 from isthmus.models import heads
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isthmus.errors import ModelError, OptionError
-from isthmus.tensor_coder import TensorCoder
-from isthmus.tensor_tables import TableSet
+from isthmus.tensors.coder import TensorCoder
+from isthmus.tensors.tables import TableSet
 
 
 def from_tfc(entropy_model: Any) -> TensorCoder:

@@ -3,9 +3,8 @@
 import logging
 import socket
 import warnings
-from typing import Annotated
 
-import typer
+import click
 
 from isthmus.errors import IsthmusError
 
@@ -16,15 +15,14 @@ _LONGEST_SHUTDOWN_SECONDS = 600
 logger = logging.getLogger("isthmus.server")
 
 
-def serve(
-    host: Annotated[
-        str | None, typer.Option(help="Address to listen on.  [default: ISTHMUS_HOST, or 127.0.0.1]")
-    ] = None,
-    port: Annotated[
-        int | None,
-        typer.Option(min=0, max=65535, help="Port; 0 picks a free one.  [default: ISTHMUS_PORT, or 8000]"),
-    ] = None,
-) -> None:
+@click.command()
+@click.option("--host", help="Address to listen on.  [default: ISTHMUS_HOST, or 127.0.0.1]")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    help="Port; 0 picks a free one.  [default: ISTHMUS_PORT, or 8000]",
+)
+def serve(host: str | None, port: int | None) -> None:
     """Run the HTTP service, with a page to try it on at / and its reference at /docs.
 
     Limits, the API key and your own models are set by ISTHMUS_* variables: see docs/deployment.md.

@@ -10,9 +10,9 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from PIL import Image
 
 import isthmus
-from isthmus import intake
 from isthmus.errors import LimitError
-from isthmus.output import render
+from isthmus.pictures import intake
+from isthmus.pictures.output import render
 from isthmus.server import peers
 from isthmus.server.api_key import require_key
 from isthmus.server.schemas import CompressOptions

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from PIL import Image, ImageChops, ImageStat
 
-from isthmus.output import FORMATS
+from isthmus.pictures.output import FORMATS
 
 # Pillow's defaults, which are what most people would get, and JPEG's free Huffman optimisation.
 _PEERS: dict[str, dict[str, Any]] = {"avif": {}, "webp": {}, "jpeg": {"optimize": True}}

@@ -11,10 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from isthmus.notices import collect_notices
 from isthmus.server.metrics import Metrics
 from isthmus.server.problems import Busy
 from isthmus.server.settings import Settings
+from isthmus.system.notices import collect_notices
 
 T = TypeVar("T")
 

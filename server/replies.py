@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from fastapi import HTTPException, Response
 
-from isthmus.output import FORMATS
+from isthmus.pictures.output import FORMATS
 from isthmus.server.pool import Outcome
 from isthmus.server.upload import Upload
 

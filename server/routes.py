@@ -8,11 +8,12 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 import isthmus
-from isthmus import container, engine
+from isthmus import engine
 from isthmus.errors import ModelError
-from isthmus.limits import check_dimensions
-from isthmus.output import FORMATS, render
-from isthmus.pillow_plugin import MEDIA_TYPE
+from isthmus.format import container
+from isthmus.format.limits import check_dimensions
+from isthmus.format.signatures import MEDIA_TYPE
+from isthmus.pictures.output import FORMATS, render
 from isthmus.server import problems, replies, upload
 from isthmus.server.api_key import require_key
 from isthmus.server.schemas import (

@@ -5,7 +5,7 @@ from enum import IntEnum, StrEnum
 from pydantic import BaseModel, ConfigDict, Field
 
 from isthmus import engine
-from isthmus.output import FORMATS
+from isthmus.pictures.output import FORMATS
 
 # Built from the codec's own lists, which mypy cannot follow.
 Tune = StrEnum("Tune", list(engine.TUNES))  # type: ignore[misc]

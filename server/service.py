@@ -9,15 +9,15 @@ from fastapi import Depends, Request
 from starlette.requests import ClientDisconnect
 
 import isthmus
-from isthmus import intake
-from isthmus.api import parse_size
 from isthmus.errors import OptionError
+from isthmus.pictures import intake
 from isthmus.server.catalogue import Catalogue
 from isthmus.server.metrics import Metrics
 from isthmus.server.pool import Outcome, Pool
 from isthmus.server.schemas import CompressOptions
 from isthmus.server.settings import Settings
 from isthmus.server.upload import Upload, read_upload
+from isthmus.system.options import parse_size
 
 T = TypeVar("T")
 

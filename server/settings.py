@@ -16,9 +16,9 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from isthmus.api import parse_size
-from isthmus.engine import available_cores
 from isthmus.errors import OptionError
+from isthmus.system.machine import available_cores
+from isthmus.system.options import parse_size
 
 DEFAULT_PORT = 8000
 

@@ -11,8 +11,8 @@ from typing import NoReturn
 import click
 
 from isthmus.cli.app import app
-from isthmus.cli.terminal import Terminated, describe, say
 from isthmus.errors import OptionError
+from isthmus.system.terminal import Terminated, describe, say
 
 FAILURE = 1
 BAD_USAGE = 2

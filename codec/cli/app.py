@@ -5,7 +5,7 @@ import click
 from isthmus.cli.convert import compress, decompress
 from isthmus.cli.extras import DelegatedCommand
 from isthmus.cli.info import info
-from isthmus.cli.terminal import print_result
+from isthmus.system.terminal import print_result
 
 
 class _OrderedGroup(click.Group):

@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Protocol
 
-from isthmus.atomic import write_atomically
 from isthmus.cli.jobs import Converted, Job, Outcome
 from isthmus.cli.operations import Operation
 from isthmus.cli.plan import identity
-from isthmus.cli.terminal import describe, read_input
 from isthmus.errors import IsthmusError
+from isthmus.system.atomic import write_atomically
+from isthmus.system.terminal import describe, read_input
 
 MAX_BYTES_IN_FLIGHT = 1_000_000_000  # of input; one file that is larger runs alone
 _WRITERS = 16

@@ -6,12 +6,12 @@ from typing import Any
 
 import click
 
-from isthmus.api import parse_size
 from isthmus.cli import dispatch
 from isthmus.cli.operations import PICTURE_SUFFIXES, SUFFIX, Compression, Decompression
 from isthmus.errors import OptionError
-from isthmus.limits import MAX_PIXELS
-from isthmus.output import FORMATS
+from isthmus.format.limits import MAX_PIXELS
+from isthmus.pictures.output import FORMATS
+from isthmus.system.options import parse_size
 
 Command = Callable[..., None]
 

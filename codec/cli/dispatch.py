@@ -8,22 +8,23 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from isthmus.api import resolve_model, thread_count
-from isthmus.atomic import is_stream, write_atomically
+from isthmus.api import resolve_model
 from isthmus.cli.batch import Batch, Executor
 from isthmus.cli.jobs import Job, Outcome
-from isthmus.cli.local_executor import LocalExecutor, memory_budget
+from isthmus.cli.local_executor import LocalExecutor
 from isthmus.cli.operations import Operation
 from isthmus.cli.plan import Plan, identity
 from isthmus.cli.report import Report
-from isthmus.cli.terminal import (
+from isthmus.errors import IsthmusError, OptionError
+from isthmus.system.atomic import is_stream, write_atomically
+from isthmus.system.machine import memory_budget, thread_count
+from isthmus.system.terminal import (
     STANDARD_STREAM,
     describe,
     read_input,
     unwind_on_sigterm,
     write_standard_output,
 )
-from isthmus.errors import IsthmusError, OptionError
 
 
 @dataclass(frozen=True)

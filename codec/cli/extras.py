@@ -3,7 +3,7 @@
 import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -29,11 +29,7 @@ def needing_extra(extra: str, feature: str) -> Iterator[None]:
 
 
 class DelegatedCommand(click.Command):
-    """A typer function, named as "module:function", that is imported only when it is invoked.
-
-    The codec's own commands are plain click: typer brings in pydantic to parse a command line, which
-    takes about as long as all the rest of a cold start.
-    """
+    """A command, named as "module:name", that is imported only when it is invoked."""
 
     def __init__(self, name: str, function: str, *, extra: str, summary: str) -> None:
         super().__init__(name, short_help=summary, add_help_option=False)
@@ -45,18 +41,12 @@ class DelegatedCommand(click.Command):
         return []
 
     def invoke(self, ctx: click.Context) -> None:
-        import typer
-
-        with needing_extra(self._extra, ctx.command_path):
-            try:
-                with (command := self._load()).make_context(ctx.command_path, list(ctx.args)) as inner:
-                    command.invoke(inner)
-            except typer.Exit as request:
-                ctx.exit(request.exit_code)
-            except typer.Abort:
-                raise click.Abort from None
-            except typer.TyperException as error:
-                raise click.UsageError(" ".join(error.format_message().split()), ctx) from None
+        command = self._load()
+        with (
+            needing_extra(self._extra, ctx.command_path),
+            command.make_context(self.name, list(ctx.args), ctx.parent) as inner,
+        ):
+            command.invoke(inner)
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
         from click.shell_completion import CompletionItem
@@ -66,16 +56,11 @@ class DelegatedCommand(click.Command):
         return [
             CompletionItem(flag, help=parameter.help)
             for parameter in self._load().params
+            if isinstance(parameter, click.Option)
             for flag in parameter.opts
             if flag.startswith(incomplete)
         ]
 
-    def _load(self) -> Any:
-        import typer
-
-        module, _, function = self._function.partition(":")
-        program = typer.Typer(add_completion=False, rich_markup_mode=None)
-        program.command(self.name, context_settings={"help_option_names": ["-h", "--help"]})(
-            getattr(importlib.import_module(module), function)
-        )
-        return typer.main.get_command(program)
+    def _load(self) -> click.Command:
+        module, _, name = self._function.partition(":")
+        return getattr(importlib.import_module(module), name)

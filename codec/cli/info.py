@@ -8,8 +8,8 @@ import click
 import isthmus
 from isthmus.cli.convert import PATH
 from isthmus.cli.report import name_of
-from isthmus.cli.terminal import describe, format_size, print_result, printable, read_input, say
-from isthmus.container import read_layout
+from isthmus.format.container import read_layout
+from isthmus.system.terminal import describe, format_size, print_result, printable, read_input, say
 
 _CHANNELS = {1: "grey", 2: "grey and alpha", 3: "RGB", 4: "RGB and alpha"}
 

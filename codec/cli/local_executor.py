@@ -1,16 +1,10 @@
 """Runs a batch on this machine's cores. Threads suffice, since the codec releases the GIL."""
 
-import contextlib
 import math
-import os
 import threading
-from pathlib import Path
 
 from isthmus.cli.jobs import Converted
 from isthmus.cli.operations import Operation
-
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-_ASSUMED_MEMORY = 8 * 2**30
 
 
 class LocalExecutor:
@@ -41,15 +35,3 @@ class LocalExecutor:
             return self._operation.convert(data, threads)
         finally:
             self._free_cores.release(threads)
-
-
-def memory_budget() -> int:
-    """Half of the machine's memory, or of the container's limit."""
-    try:
-        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    except (AttributeError, ValueError):  # Windows
-        memory = _ASSUMED_MEMORY
-    for limit in _CONTAINER_LIMITS:
-        with contextlib.suppress(OSError, ValueError):  # absent, or "max"
-            memory = min(memory, int(Path(limit).read_text()))
-    return memory // 2

@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 import isthmus
-from isthmus import container, output
 from isthmus.cli.jobs import Converted
 from isthmus.errors import UnsupportedFormatError
-from isthmus.limits import check_dimensions
-from isthmus.notices import collect_notices
-from isthmus.signatures import PREFIX_BYTES
+from isthmus.format import container
+from isthmus.format.limits import check_dimensions
+from isthmus.format.signatures import PREFIX_BYTES
+from isthmus.pictures import output
+from isthmus.system.notices import collect_notices
 
 if TYPE_CHECKING:
     from isthmus.engine import Model
@@ -54,12 +55,12 @@ class Compression:
 
     def check_start(self, start: bytes) -> None:
         """Raise if no file that begins like this can be converted."""
-        from isthmus.intake.files import identify_picture
+        from isthmus.pictures.intake.files import identify_picture
 
         identify_picture(start)
 
     def memory_needed(self, data: bytes) -> int:
-        from isthmus.intake import measure
+        from isthmus.pictures.intake import measure
 
         width, height = measure(data, self.max_pixels)
         return PEAK_BYTES_PER_PIXEL * width * height

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from isthmus.atomic import is_temporary
 from isthmus.cli.jobs import Job
 from isthmus.cli.operations import Operation
-from isthmus.cli.terminal import describe
 from isthmus.errors import OptionError
+from isthmus.system.atomic import is_temporary
+from isthmus.system.terminal import describe
 
 
 class Plan:

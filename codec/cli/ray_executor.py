@@ -23,8 +23,8 @@ import isthmus
 from isthmus.cli.extras import needing_extra
 from isthmus.cli.jobs import Converted
 from isthmus.cli.operations import Operation
-from isthmus.cli.terminal import say, unwind_on_sigterm
 from isthmus.errors import IsthmusError, OptionError
+from isthmus.system.terminal import say, unwind_on_sigterm
 
 MAX_FILES_IN_FLIGHT = 1024
 _RETRIES = 3  # after a lost worker or node; a bad file is not tried again

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from isthmus.cli.jobs import Job, Outcome
-from isthmus.cli.terminal import STANDARD_STREAM, format_size, print_result, say
+from isthmus.system.terminal import STANDARD_STREAM, format_size, print_result, say
 
 
 class Report:

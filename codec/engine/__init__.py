@@ -3,9 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from isthmus.engine.machine import available_cores
 from isthmus.engine.model_file import default_model, load_model, shipped_model, shipped_models, shipped_name
 from isthmus.engine.program import MAX_STEP, MIN_STEP, SCALES, TUNES
+from isthmus.system.machine import available_cores
 
 if TYPE_CHECKING:
     from isthmus.engine.model import Model

@@ -13,7 +13,7 @@ import numpy as np
 
 from isthmus import _core
 from isthmus.engine.colour import to_pixel_factors
-from isthmus.engine.machine import kernel_set
+from isthmus.engine.kernels import kernel_set
 from isthmus.engine.model import Model
 from isthmus.engine.program import Layers, change_limit, step_feature
 from isthmus.engine.schedule import OP_KINDS

@@ -5,7 +5,7 @@ docs/picture-coding.md, section 6.
 
 from __future__ import annotations
 
-from isthmus.container import Cursor, varint
+from isthmus.format.container import Cursor, varint
 
 MAX_STREAMS = 64
 

@@ -3,11 +3,11 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
-from isthmus.cli.terminal import print_result, say, unwind_on_sigterm
+from isthmus.system.terminal import print_result, say, unwind_on_sigterm
 
 MAX_PICTURES, MAX_SIDE = 48, 2048
 
@@ -15,26 +15,28 @@ MAX_PICTURES, MAX_SIDE = 48, 2048
 PEER_SETTINGS = {"avif": 65, "avif-speed9": 65, "jxl": 2.2, "webp": 78}
 
 
-def bench(
-    folder: Annotated[
-        Path,
-        typer.Argument(
-            exists=True, file_okay=False, help=f"Pictures to time; the first {MAX_PICTURES} are used."
-        ),
-    ],
-    model: Annotated[
-        str | None, typer.Option(metavar="FILE|NAME", help="Default: the perceptual tune's.")
-    ] = None,
-    quality: Annotated[
-        float, typer.Option("--quality", "-q", min=0, max=100, help="Isthmus's quality.")
-    ] = 75,
-    repeats: Annotated[int, typer.Option(min=1, max=100, help="Each time is the best of this many.")] = 3,
-    large: Annotated[
-        float,
-        typer.Option(min=0, max=200, help="Megapixels of a mosaic to time whole commands on; 0 for none."),
-    ] = 25,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of the tables.")] = False,
-) -> None:
+@click.command(epilog=f"The first {MAX_PICTURES} pictures of FOLDER are used.")
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--model", metavar="FILE|NAME", help="Default: the perceptual tune's.")
+@click.option(
+    "--quality", "-q", type=click.FloatRange(0, 100), default=75, show_default=True, help="Isthmus's quality."
+)
+@click.option(
+    "--repeats",
+    type=click.IntRange(1, 100),
+    default=3,
+    show_default=True,
+    help="Each time is the best of this many.",
+)
+@click.option(
+    "--large",
+    type=click.FloatRange(0, 200),
+    default=25,
+    show_default=True,
+    help="Megapixels of a mosaic to time whole commands on; 0 for none.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the tables.")
+def bench(folder: Path, model: str | None, quality: float, repeats: int, large: float, as_json: bool) -> None:
     """Time Isthmus and each of its stages beside AVIF, JPEG XL and WebP. Run nothing else meanwhile.
 
     \b
@@ -43,7 +45,7 @@ def bench(
       isthmus bench photos/ --large 0 --json
     """
     from isthmus.api import resolve_model
-    from isthmus.engine.machine import kernel_set
+    from isthmus.engine.kernels import kernel_set
     from isthmus.evaluation import timing
     from isthmus.evaluation.metrics import METRICS
     from isthmus.evaluation.model_codec import model_codecs

@@ -3,77 +3,87 @@
 import json
 from collections.abc import Collection
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from isthmus.cli.terminal import print_result, say, unwind_on_sigterm
 from isthmus.errors import OptionError
+from isthmus.system.terminal import print_result, say, unwind_on_sigterm
 
 
+@click.command("eval")
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option(
+    "--output",
+    "-o",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="isthmus-eval",
+    show_default=True,
+    help="Folder for the JSON, plots, crops and cache.",
+)
+@click.option(
+    "--tune",
+    multiple=True,
+    metavar="perceptual|psnr",
+    help="Score this tune's shipped model; repeatable. Default: perceptual, unless --model is given.",
+)
+@click.option(
+    "--model",
+    multiple=True,
+    metavar="FILE|NAME",
+    help="Score this model; repeatable. Each is compared with the tunes and the models before it.",
+)
+@click.option(
+    "--peers", metavar="LIST", help="Some of jpeg,webp,avif,avif-psnr,avif-speed9,jxl, or none. Default: all."
+)
+@click.option(
+    "--metrics",
+    metavar="LIST",
+    help="Some of psnr,ms-ssim,ssimulacra2,butteraugli. Default: all that are installed.",
+)
+@click.option(
+    "--published",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="JSON of published PSNR curves for the same pictures.",
+)
+@click.option(
+    "--crops",
+    type=click.IntRange(0),
+    default=4,
+    show_default=True,
+    metavar="N",
+    help="How many pictures get side-by-side crops.",
+)
+@click.option(
+    "--max-side",
+    type=click.IntRange(192, 16383),
+    default=2048,
+    show_default=True,
+    metavar="N",
+    help="Score only the centre of a picture that is wider or taller.",
+)
+@click.option(
+    "--jobs",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Processes. Default: one a core, as far as memory allows.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print results.json in place of the tables.")
 def evaluate(
-    folder: Annotated[
-        Path,
-        typer.Argument(exists=True, file_okay=False, help="Pictures to score; subfolders are searched too."),
-    ],
-    output: Annotated[
-        Path,
-        typer.Option("--output", "-o", file_okay=False, help="Folder for the JSON, plots, crops and cache."),
-    ] = Path("isthmus-eval"),
-    tune: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="perceptual|psnr",
-            help="Score this tune's shipped model; repeatable. Default: perceptual, unless --model is given.",
-        ),
-    ] = None,
-    model: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="FILE|NAME",
-            help="Score this model; repeatable. Each is compared with the tunes and the models before it.",
-        ),
-    ] = None,
-    peers: Annotated[
-        str | None,
-        typer.Option(
-            metavar="LIST", help="Some of jpeg,webp,avif,avif-psnr,avif-speed9,jxl, or none. Default: all."
-        ),
-    ] = None,
-    metrics: Annotated[
-        str | None,
-        typer.Option(
-            metavar="LIST",
-            help="Some of psnr,ms-ssim,ssimulacra2,butteraugli. Default: all that are installed.",
-        ),
-    ] = None,
-    published: Annotated[
-        Path | None,
-        typer.Option(
-            exists=True, dir_okay=False, help="JSON of published PSNR curves for the same pictures."
-        ),
-    ] = None,
-    crops: Annotated[
-        int, typer.Option(min=0, metavar="N", help="How many pictures get side-by-side crops.")
-    ] = 4,
-    max_side: Annotated[
-        int,
-        typer.Option(
-            min=192,
-            max=16383,
-            metavar="N",
-            help="Score only the centre of a picture that is wider or taller.",
-        ),
-    ] = 2048,
-    jobs: Annotated[
-        int | None,
-        typer.Option(min=1, metavar="N", help="Processes. Default: one a core, as far as memory allows."),
-    ] = None,
-    as_json: Annotated[
-        bool, typer.Option("--json", help="Print results.json in place of the tables.")
-    ] = False,
+    folder: Path,
+    output: Path,
+    tune: tuple[str, ...],
+    model: tuple[str, ...],
+    peers: str | None,
+    metrics: str | None,
+    published: Path | None,
+    crops: int,
+    max_side: int,
+    jobs: int | None,
+    as_json: bool,
 ) -> None:
     """Compare Isthmus with JPEG, WebP, AVIF and JPEG XL on your pictures, by real file sizes.
+
+    Subfolders of FOLDER are searched too.
 
     \b
     Examples:
@@ -99,7 +109,7 @@ def evaluate(
     if published and "psnr" not in metric_names:
         raise OptionError("--published needs psnr among --metrics")
     curves = read_published(published) if published else {}
-    codecs = [*model_codecs(tune or [], model or []), *(PEERS[name] for name in peer_names)]
+    codecs = [*model_codecs(tune, model), *(PEERS[name] for name in peer_names)]
     for codec in codecs:
         codec.describe()  # Fails now, and not hours in, if its library is missing.
 

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from PIL import Image
 
-from isthmus import intake
-from isthmus.cli.terminal import describe, say
 from isthmus.errors import IsthmusError, LimitError
 from isthmus.evaluation.metrics import Metric
-from isthmus.folders import walk_files
-from isthmus.notices import collect_notices, notify
+from isthmus.pictures import intake
+from isthmus.system.folders import walk_files
+from isthmus.system.notices import collect_notices, notify
+from isthmus.system.terminal import describe, say
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,6 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from isthmus.atomic import write_atomically
-from isthmus.cli.local_executor import memory_budget
-from isthmus.cli.terminal import say
-from isthmus.engine import available_cores
 from isthmus.errors import OptionError
 from isthmus.evaluation import cache
 from isthmus.evaluation.bd_rate import Curve
@@ -22,6 +18,9 @@ from isthmus.evaluation.peers import Codec
 from isthmus.evaluation.pictures import Picture, find_pictures
 from isthmus.evaluation.plots import plot
 from isthmus.evaluation.results import Results, summarize
+from isthmus.system.atomic import write_atomically
+from isthmus.system.machine import available_cores, memory_budget
+from isthmus.system.terminal import say
 
 BYTES_PER_PIXEL = 600  # a worker's peak, which is SSIMULACRA 2's
 

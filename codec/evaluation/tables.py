@@ -8,9 +8,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from isthmus.cli.terminal import printable
 from isthmus.evaluation.metrics import METRICS
 from isthmus.evaluation.results import Results
+from isthmus.system.terminal import printable
 
 
 def print_tables(results: Results) -> None:

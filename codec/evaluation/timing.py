@@ -15,7 +15,7 @@ import numpy as np
 from PIL import Image
 
 from isthmus import _core, api, engine
-from isthmus.engine.machine import kernel_set
+from isthmus.engine.kernels import kernel_set
 from isthmus.errors import IsthmusError
 from isthmus.evaluation.peers import Codec
 

@@ -13,8 +13,8 @@ import tensorflow as tf
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from isthmus.atomic import write_atomically
 from isthmus.errors import ModelError
+from isthmus.system.atomic import write_atomically
 
 
 @dataclass

@@ -3,63 +3,82 @@
 import math
 import os
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from isthmus.cli.terminal import say
 from isthmus.errors import OptionError
+from isthmus.system.machine import available_cores
+from isthmus.system.terminal import say
 
 DEFAULT_MINUTES = 10
 FRESH_RATE, FINE_TUNING_RATE = 3.5e-3, 1.5e-3
 
 
+_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("folders", nargs=-1, required=True, type=_FOLDER)
+@click.option(
+    "--output",
+    "-o",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The model file to write.",
+)
+@click.option("--minutes", type=float, help=f"Train for this long. Default: {DEFAULT_MINUTES}.")
+@click.option("--steps", type=click.IntRange(1), help="Train for this many steps instead.")
+@click.option(
+    "--tune", metavar="perceptual|psnr", help="What to optimise. Default: as --from, else perceptual."
+)
+@click.option("--size", metavar="fast", help="The network's shape. Default: as --from, else perceptual-1's.")
+@click.option("--from", "parent", metavar="FILE|NAME", help="Start from this model: fine-tuning.")
+@click.option("--resume", is_flag=True, help="Go on from OUTPUT.checkpoint, if there is one.")
+@click.option("--validation", type=_FOLDER, help="Pictures for the figures. Default: a few held back.")
+@click.option(
+    "--crop",
+    type=click.IntRange(64, 1024),
+    default=192,
+    show_default=True,
+    help="Side of a crop; a multiple of 64.",
+)
+@click.option(
+    "--batch", type=click.IntRange(2, 256), help="Crops a step on each device. Default: 2, or 8 on a GPU."
+)
+@click.option(
+    "--learning-rate",
+    type=float,
+    help=f"At its peak. Default: {FRESH_RATE}, or {FINE_TUNING_RATE} with --from.",
+)
+@click.option(
+    "--seed",
+    type=click.IntRange(0),
+    default=0,
+    show_default=True,
+    help="For the starting weights and the crops.",
+)
+@click.option("--threads", type=click.IntRange(1, 1024), help="Default: one a core.")
+@click.option("--force", is_flag=True, help="Replace OUTPUT if it exists.")
 def train(
-    folders: Annotated[
-        list[Path],
-        typer.Argument(exists=True, file_okay=False, help="Pictures; subfolders are searched too."),
-    ],
-    output: Annotated[Path, typer.Option("--output", "-o", dir_okay=False, help="The model file to write.")],
-    minutes: Annotated[
-        float | None, typer.Option(help=f"Train for this long. Default: {DEFAULT_MINUTES}.")
-    ] = None,
-    steps: Annotated[int | None, typer.Option(min=1, help="Train for this many steps instead.")] = None,
-    tune: Annotated[
-        str | None,
-        typer.Option(
-            metavar="perceptual|psnr", help="What to optimise. Default: as --from, else perceptual."
-        ),
-    ] = None,
-    parent: Annotated[
-        str | None, typer.Option("--from", metavar="FILE|NAME", help="Start from this model: fine-tuning.")
-    ] = None,
-    resume: Annotated[
-        bool, typer.Option("--resume", help="Go on from OUTPUT.checkpoint, if there is one.")
-    ] = False,
-    validation: Annotated[
-        Path | None,
-        typer.Option(
-            exists=True, file_okay=False, help="Pictures for the figures. Default: a few held back."
-        ),
-    ] = None,
-    crop: Annotated[int, typer.Option(min=64, max=1024, help="Side of a crop; a multiple of 64.")] = 192,
-    batch: Annotated[
-        int | None,
-        typer.Option(min=2, max=256, help="Crops a step on each device. Default: 2, or 8 on a GPU."),
-    ] = None,
-    learning_rate: Annotated[
-        float | None,
-        typer.Option(help=f"At its peak. Default: {FRESH_RATE}, or {FINE_TUNING_RATE} with --from."),
-    ] = None,
-    seed: Annotated[int, typer.Option(min=0, help="For the starting weights and the crops.")] = 0,
-    threads: Annotated[int | None, typer.Option(min=1, max=1024, help="Default: one a core.")] = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace OUTPUT if it exists.")] = False,
-    size: Annotated[
-        str | None,
-        typer.Option(metavar="fast", help="The network's shape. Default: as --from, else perceptual-1's."),
-    ] = None,
+    folders: tuple[Path, ...],
+    output: Path,
+    minutes: float | None,
+    steps: int | None,
+    tune: str | None,
+    size: str | None,
+    parent: str | None,
+    resume: bool,
+    validation: Path | None,
+    crop: int,
+    batch: int | None,
+    learning_rate: float | None,
+    seed: int,
+    threads: int | None,
+    force: bool,
 ) -> None:
     """Train a model on your pictures. One model covers every quality, and is ready to use.
+
+    Subfolders of FOLDERS are searched too.
 
     \b
     Examples:
@@ -94,7 +113,7 @@ def train(
 
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # narrow convolutions train nearly twice as fast
-    threads = threads or engine.available_cores()
+    threads = threads or available_cores()
     os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(threads))
     if not os.environ.get("TF_CONFIG"):  # workers wait for each other inside ops
         os.environ.setdefault("TF_NUM_INTEROP_THREADS", str(min(threads, 4)))

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from isthmus import intake
-from isthmus.cli.terminal import describe
 from isthmus.errors import IsthmusError, LimitError, OptionError
-from isthmus.folders import walk_files
-from isthmus.notices import collect_notices
+from isthmus.pictures import intake
+from isthmus.system.folders import walk_files
+from isthmus.system.notices import collect_notices
+from isthmus.system.terminal import describe
 
 POOL_BYTES = 1 << 30
 _LARGE = 1024  # a picture with both sides above this is also used at half size, where it is sharper

@@ -13,14 +13,14 @@ import numpy as np
 import tensorflow as tf
 
 from isthmus import engine
-from isthmus.atomic import write_atomically
 from isthmus.engine.model_file import serialise
 from isthmus.errors import ModelError
 from isthmus.models import export
-from isthmus.models.architecture import SIZES, Shape
+from isthmus.models.architecture import SIZES
 from isthmus.models.network import STEP_SIZES
 from isthmus.models.training import checkpoint, pictures, symbol_tables
 from isthmus.models.training.trainer import Trainer, choose_strategy
+from isthmus.system.atomic import write_atomically
 
 REPORT_SECONDS, CHECKPOINT_SECONDS, VALIDATION_SECONDS = 30, 60, 300
 MOST_SKIPPED_IN_A_ROW = 50
@@ -50,7 +50,7 @@ class Plan:
 
     def start(self) -> export.FloatModel:
         if self.parent is None:
-            return export.untrained(self.tune, self.seed, SIZES[self.size] if self.size else Shape())
+            return export.untrained(self.tune, self.seed, SIZES[self.size] if self.size else None)
         parent = export.to_float(self.parent, self.tune)
         return export.reshaped(parent, SIZES[self.size], self.seed) if self.size else parent
 

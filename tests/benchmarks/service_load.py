@@ -26,8 +26,8 @@ import numpy as np
 from PIL import Image
 
 import isthmus
-from isthmus.engine import available_cores
-from isthmus.output import render
+from isthmus.pictures.output import render
+from isthmus.system.machine import available_cores
 
 WORKERS = available_cores()
 CAPACITY = 9 * WORKERS  # the workers and the default queue

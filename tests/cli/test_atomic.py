@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from isthmus.atomic import write_atomically
+from isthmus.system.atomic import write_atomically
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX links, pipes and permissions")
 

@@ -13,7 +13,7 @@ import isthmus
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and terminals")
 
 REPORT_IMPORTS = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
-HEAVY = {"rich", "typer", "pydantic", "tensorflow", "ray", "fastapi", "importlib.metadata"}
+HEAVY = {"rich", "pydantic", "tensorflow", "ray", "fastapi", "importlib.metadata"}
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ import pytest
 
 import isthmus
 import isthmus.models
-from isthmus.output import render
+from isthmus.pictures.output import render
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not find_spec("ray"), reason="needs the ray extra")]
 

@@ -5,8 +5,8 @@ from PIL import Image, ImageDraw
 import isthmus
 from isthmus import _core, engine
 from isthmus.engine import streams
-from isthmus.engine.machine import available_cores
 from isthmus.engine.program import COUNTED_SYMBOLS, SCALE_CLASSES, TABLES
+from isthmus.system.machine import available_cores
 
 
 def psnr(a, b):

@@ -22,9 +22,10 @@ from PIL import Image
 from safetensors.numpy import save
 
 import isthmus
-from isthmus import _core, container, engine
+from isthmus import _core, engine
 from isthmus.engine import model_file, pyramid
 from isthmus.engine.model import ENCODER_ONLY, digest
+from isthmus.format import container
 
 MAX_PIXELS = 300_000
 ODD_VALUES = [0, 1, -1, 2, 8, 9, 47, 48, 64, 255, 2**15, 2**31, -(2**31), 2**70, 0.5, None, True, "", [], {}]

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 import isthmus
-from isthmus import container, engine
+from isthmus import engine
+from isthmus.format import container
 
 
 def test_mutated_files_and_models_decode_or_are_refused():

@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 import isthmus
-from isthmus import icc, intake
-from isthmus.notices import collect_notices
+from isthmus.pictures import icc, intake
+from isthmus.system.notices import collect_notices
 
 
 @pytest.fixture(scope="session")

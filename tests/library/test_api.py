@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import isthmus
-from isthmus.api import parse_size
-from isthmus.notices import collect_notices, notify
+from isthmus.system.notices import collect_notices, notify
+from isthmus.system.options import parse_size
 
 
 @pytest.mark.parametrize("size", [(1, 1), (1, 300), (300, 1), (63, 65), (401, 499)])

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, ImageCms
 
 import isthmus
-from isthmus import icc
+from isthmus.pictures import icc
 
 
 def shown(image):

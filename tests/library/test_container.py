@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import isthmus
-from isthmus import container
-from isthmus.container import Chunk, Header, Kind, varint
-from isthmus.deflate import deflate
-from isthmus.limits import MAX_METADATA_BYTES
+from isthmus.format import container
+from isthmus.format.container import Chunk, Header, Kind, varint
+from isthmus.format.deflate import deflate
+from isthmus.format.limits import MAX_METADATA_BYTES
 
 HEADER = Header(768, 512, 3, False, "0123456789ab", 1000)
 SEGMENTS = [b"a", b"", b"", b"", b"", b"bc"]

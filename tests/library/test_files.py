@@ -11,7 +11,7 @@ import pytest
 from PIL import Image, ImageFile
 
 import isthmus
-from isthmus import intake
+from isthmus.pictures import intake
 
 FORMATS = ["PNG", "JPEG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "PPM"]
 ORDINARY_FILES = Path(__file__).resolve().parents[3] / "shared" / "ordinary-files"

@@ -6,8 +6,8 @@ import pytest
 from PIL import Image, ImageOps, PngImagePlugin
 
 import isthmus
-from isthmus import exif
-from isthmus.limits import MAX_METADATA_BYTES
+from isthmus.format.limits import MAX_METADATA_BYTES
+from isthmus.pictures import exif
 
 ORIENTATION, MAKE, EXIF_IFD, GPS = 0x0112, 0x010F, 0x8769, 0x8825
 XMP = b'<x:xmpmeta><rdf:Description tiff:Orientation="%d" exif:GPSLatitude="1,2N"/></x:xmpmeta>'

@@ -7,8 +7,8 @@ import pytest
 from PIL import Image, ImageOps
 
 import isthmus
-from isthmus import intake
-from isthmus.intake import jpeg_xl
+from isthmus.pictures import intake
+from isthmus.pictures.intake import jpeg_xl
 
 
 @pytest.mark.parametrize(

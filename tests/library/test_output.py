@@ -7,9 +7,9 @@ import pytest
 from PIL import Image
 
 import isthmus
-from isthmus import icc
-from isthmus.notices import collect_notices
-from isthmus.output import FORMATS, render
+from isthmus.pictures import icc
+from isthmus.pictures.output import FORMATS, render
+from isthmus.system.notices import collect_notices
 
 
 def rendered(image, format):

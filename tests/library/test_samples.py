@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 import isthmus
-from isthmus import alpha, container
+from isthmus.format import alpha, container
 
 RAMP = np.linspace(0, 65535, 24 * 16).round().astype(np.uint16).reshape(16, 24)
 RAMP_8 = np.rint(RAMP / 257).astype(np.uint8)

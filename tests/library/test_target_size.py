@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import isthmus
-from isthmus import rate_control
-from isthmus.notices import collect_notices
+from isthmus.format import rate_control
+from isthmus.system.notices import collect_notices
 
 
 def search(size_at, budget):

@@ -3,8 +3,8 @@ import pytest
 from PIL import Image
 
 import isthmus
-from isthmus import container
-from isthmus.notices import collect_notices
+from isthmus.format import container
+from isthmus.system.notices import collect_notices
 
 SCALES = (32, 16, 8, 4, 2, 1)
 

@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from isthmus import cli, engine
+from isthmus import cli
+from isthmus.system.machine import available_cores
 
 pytest.importorskip("uvicorn")
 
@@ -86,5 +87,5 @@ def test_defaults_follow_the_cores_and_the_limits(monkeypatch):
     monkeypatch.setenv("ISTHMUS_MAX_PIXELS", "80000000")
     monkeypatch.setenv("ISTHMUS_PORT", "tcp://127.0.0.1:80")  # as Kubernetes sets it
     settings = read_settings()
-    assert (settings.workers, settings.queue) == (engine.available_cores(), 8 * engine.available_cores())
+    assert (settings.workers, settings.queue) == (available_cores(), 8 * available_cores())
     assert (settings.pixels_in_flight, settings.port) == (80_000_000, 8000)

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import isthmus
-from isthmus import container
+from isthmus.format import container
 
 CHUNKED = "Transfer-Encoding: chunked\r\n"
 

@@ -10,7 +10,8 @@ import pytest
 from PIL import Image
 
 import isthmus
-from isthmus import cli, container, engine
+from isthmus import cli, engine
+from isthmus.format import container
 
 
 @pytest.fixture(scope="module")

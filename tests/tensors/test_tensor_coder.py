@@ -19,7 +19,7 @@ from isthmus import (
     TensorCoder,
     tensor_tables,
 )
-from isthmus.tensor_tables import TableSet
+from isthmus.tensors.tables import TableSet
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from isthmus.errors import DamagedFileError
-from isthmus.intake.headers import Facts
+from isthmus.pictures.intake.headers import Facts
 
 _CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}  # by colour type
 # The left, top, column step and row step of each pass.

@@ -7,12 +7,12 @@ from typing import Any
 
 from PIL import ExifTags, Image
 
-from isthmus import exif
-from isthmus.api import thread_count
 from isthmus.errors import LimitError, OptionError
-from isthmus.limits import MAX_SIDE
-from isthmus.metadata import Metadata
-from isthmus.notices import notify
+from isthmus.format.limits import MAX_SIDE
+from isthmus.format.metadata import Metadata
+from isthmus.pictures import exif
+from isthmus.system.machine import thread_count
+from isthmus.system.notices import notify
 
 _JPEG_EXIF_BYTES, _JPEG_XMP_BYTES = 65527, 65504  # what one marker segment holds after its name
 
@@ -70,7 +70,7 @@ def render(image: Image.Image, format: str, threads: int | None = None) -> bytes
         )
     metadata = Metadata.from_info(image.info)
     if format == "png":
-        from isthmus.png_writer import write_png
+        from isthmus.pictures.png_writer import write_png
 
         return write_png(image, metadata, thread_count(threads))
 
@@ -94,7 +94,7 @@ def render(image: Image.Image, format: str, threads: int | None = None) -> bytes
 
 def _carry_colour(image: Image.Image, metadata: Metadata, target: Format) -> tuple[Image.Image, bytes]:
     """The image and the profile to write. Where the profile cannot go along, it is applied."""
-    from isthmus import icc
+    from isthmus.pictures import icc
 
     mode, profile = image.mode.removesuffix("A"), metadata.icc_profile
     if not profile and (metadata.gamma or metadata.chromaticity):

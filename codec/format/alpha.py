@@ -6,10 +6,10 @@ from collections.abc import Mapping
 import numpy as np
 from PIL import Image
 
-from isthmus.container import SEGMENT_SCALES, Chunk, Cursor, Header, Kind, varint
-from isthmus.deflate import deflate, inflate
 from isthmus.errors import DamagedFileError
-from isthmus.parallel import map_in_threads
+from isthmus.format.container import SEGMENT_SCALES, Chunk, Cursor, Header, Kind, varint
+from isthmus.format.deflate import deflate, inflate
+from isthmus.system.parallel import map_in_threads
 
 _NAME = "alpha plane"
 _BAND_PIXELS = 1 << 20

@@ -9,10 +9,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
-from isthmus.container import MAX_HEADER_BYTES
 from isthmus.errors import IsthmusError
 
 STANDARD_STREAM = "-"
+_START_BYTES = 256  # enough to name any format, and to hold the header of ours
 
 # Controls, line separators, direction overrides, and the surrogates that stand for undecodable bytes.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -76,7 +76,7 @@ def format_size(size: float) -> str:
 def read_input(name: str, check_start: Callable[[bytes], object]) -> bytes:
     """A file or standard input. `check_start` sees its first bytes, so that a video is refused unread."""
     with os.fdopen(0, "rb", closefd=False) if name == STANDARD_STREAM else Path(name).open("rb") as file:
-        start = file.read(MAX_HEADER_BYTES)
+        start = file.read(_START_BYTES)
         check_start(start)
         return start + file.read()
 

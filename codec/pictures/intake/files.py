@@ -10,11 +10,11 @@ from typing import BinaryIO
 from PIL import Image, ImageFile
 
 from isthmus.errors import DamagedFileError, IsthmusError, LimitError, OptionError, UnsupportedFormatError
-from isthmus.intake import headers, jpeg, png
-from isthmus.intake.headers import Facts
-from isthmus.limits import check_dimensions
-from isthmus.notices import notify
-from isthmus.signatures import identify
+from isthmus.format.limits import check_dimensions
+from isthmus.format.signatures import identify
+from isthmus.pictures.intake import headers, jpeg, png
+from isthmus.pictures.intake.headers import Facts
+from isthmus.system.notices import notify
 
 # For each format: Pillow's name for it, and the module that registers it. No other reader is ever run.
 _READERS = {

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from PIL import Image
 
-from isthmus import exif
-from isthmus.limits import check_metadata_size
-from isthmus.metadata import Metadata
-from isthmus.notices import notify
+from isthmus.format.limits import check_metadata_size
+from isthmus.format.metadata import Metadata
+from isthmus.pictures import exif
+from isthmus.system.notices import notify
 
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,

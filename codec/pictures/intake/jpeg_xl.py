@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from isthmus.errors import DamagedFileError
-from isthmus.intake.boxes import top_level_box
+from isthmus.pictures.intake.boxes import top_level_box
 
 _SIGNATURE = b"\xff\x0a"
 _HEADER_BYTES = 64

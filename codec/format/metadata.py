@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-from isthmus.container import SEGMENTS, Chunk, Cursor, Kind, varint
-from isthmus.deflate import deflate, inflate
 from isthmus.errors import DamagedFileError
-from isthmus.limits import check_metadata_size
+from isthmus.format.container import SEGMENTS, Chunk, Cursor, Kind, varint
+from isthmus.format.deflate import deflate, inflate
+from isthmus.format.limits import check_metadata_size
 
 _EXIF_PREFIX = b"Exif\0\0"
 NAMES: dict[int, str] = {

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from isthmus.intake import jpeg_xl
-from isthmus.intake.boxes import top_level_box
+from isthmus.pictures.intake import jpeg_xl
+from isthmus.pictures.intake.boxes import top_level_box
 
 _TIFF_SUBFILE_TYPE, _TIFF_BITS, _TIFF_PHOTOMETRIC = 254, 258, 262
 _BMP_EMBEDDED_PROFILE = b"DEBM"

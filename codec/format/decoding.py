@@ -3,11 +3,12 @@
 import numpy as np
 from PIL import Image
 
-from isthmus import alpha, engine
-from isthmus.container import SEGMENT_SCALES, Contents, Header
+from isthmus import engine
 from isthmus.errors import DamagedFileError, ModelError
-from isthmus.metadata import NAMES, Metadata
-from isthmus.notices import notify
+from isthmus.format import alpha
+from isthmus.format.container import SEGMENT_SCALES, Contents, Header
+from isthmus.format.metadata import NAMES, Metadata
+from isthmus.system.notices import notify
 
 
 def decode(contents: Contents, model: engine.Model | None, scale: int, threads: int) -> Image.Image:

@@ -12,11 +12,11 @@ import numpy as np
 from PIL import Image
 
 from isthmus.errors import OptionError
-from isthmus.intake import colour, files, samples, tags
-from isthmus.intake.headers import Facts
-from isthmus.limits import MAX_PIXELS
-from isthmus.metadata import Metadata
-from isthmus.signatures import PREFIX_BYTES
+from isthmus.format.limits import MAX_PIXELS
+from isthmus.format.metadata import Metadata
+from isthmus.format.signatures import PREFIX_BYTES
+from isthmus.pictures.intake import colour, files, samples, tags
+from isthmus.pictures.intake.headers import Facts
 
 Source = Image.Image | np.ndarray | str | os.PathLike | bytes | bytearray | memoryview | BinaryIO
 

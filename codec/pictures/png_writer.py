@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 from PIL import Image
 
-from isthmus.metadata import PNG_UNIT, Metadata
-from isthmus.parallel import map_in_threads
+from isthmus.format.metadata import PNG_UNIT, Metadata
+from isthmus.system.parallel import map_in_threads
 
 _COLOUR_TYPES = {"L": 0, "LA": 4, "RGB": 2, "RGBA": 6}
 _STRIP_PIXELS = 1 << 17  # fixed, so that the bytes do not depend on the number of threads

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from isthmus import _range_coder
-from isthmus.atomic import write_atomically
 from isthmus.errors import DamagedFileError, LimitError, ModelError, OptionError
-from isthmus.tensor_tables import TableSet, read_tables
+from isthmus.system.atomic import write_atomically
+from isthmus.tensors.tables import TableSet, read_tables
 
 # A stream with a checksum starts with the first bytes of its tables' digest, then a CRC-32.
 _TAG_SIZE = 2

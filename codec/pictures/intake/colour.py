@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from PIL import Image
 
-from isthmus import icc
-from isthmus.intake.headers import Facts
-from isthmus.limits import check_metadata_size
-from isthmus.metadata import Metadata
-from isthmus.notices import notify
+from isthmus.format.limits import check_metadata_size
+from isthmus.format.metadata import Metadata
+from isthmus.pictures import icc
+from isthmus.pictures.intake.headers import Facts
+from isthmus.system.notices import notify
 
 _D65 = icc.SRGB_CHROMATICITY[:2]
 _P3 = (0.68, 0.32, 0.265, 0.69, 0.15, 0.06)

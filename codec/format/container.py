@@ -8,7 +8,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from isthmus.errors import DamagedFileError, UnsupportedFormatError
-from isthmus.signatures import MAGIC, identify
+from isthmus.format.signatures import MAGIC, identify
 
 VERSION = 1
 BIT_DEPTH = 8

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 from isthmus.errors import OptionError
-from isthmus.notices import notify
+from isthmus.system.notices import notify
 
 _FLOOR = 0.97  # of the budget
 _AIM = 0.988

@@ -4,9 +4,9 @@ import numpy as np
 from PIL import Image
 
 from isthmus.errors import OptionError, UnsupportedFormatError
-from isthmus.intake.headers import Facts
-from isthmus.limits import check_dimensions
-from isthmus.notices import notify
+from isthmus.format.limits import check_dimensions
+from isthmus.pictures.intake.headers import Facts
+from isthmus.system.notices import notify
 
 _PLAIN_MODES = {"1": "L", "La": "LA", "RGBa": "RGBA", "PA": "RGBA"}  # any other becomes RGB
 _BAND_SAMPLES = 1 << 20  # wide temporaries are made for this many at a time

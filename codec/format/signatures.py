@@ -3,6 +3,7 @@
 import re
 
 MAGIC = b"\x89IST"
+MEDIA_TYPE = "image/x-isthmus"
 PREFIX_BYTES = 64
 
 _SIGNATURES = {

@@ -2,8 +2,9 @@
 
 import math
 
-from isthmus import alpha, container, engine, rate_control
-from isthmus.intake import Picture
+from isthmus import engine
+from isthmus.format import alpha, container, rate_control
+from isthmus.pictures.intake import Picture
 
 # Where the search for a target size starts: the rates of a typical photograph. They affect only its speed.
 _TYPICAL_BITS_A_PIXEL = {30: 0.3, 90: 2.4}

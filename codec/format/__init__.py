@@ -1,0 +1,1 @@
+"""The `.isth` format and its models, as Python sees libisthmus."""

@@ -1,0 +1,1 @@
+"""What lies below everything else: files, folders, cores, memory and the terminal."""

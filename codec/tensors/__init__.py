@@ -1,0 +1,1 @@
+"""Entropy coding of tensors, with no picture and no framework."""
