@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from isthmus import engine
-from isthmus.engine import Model
 from isthmus.errors import ModelError, OptionError
+from isthmus.format import models
+from isthmus.format.models import Model
 
 
 class Catalogue:
     def __init__(self, folder: Path | None) -> None:
-        self.by_name = {model.name: model for model in engine.shipped_models()}
+        self.by_name = {model.name: model for model in models.shipped_models()}
         self.shipped = frozenset(self.by_name)
         if folder is not None:
             self._add(folder)
@@ -30,4 +30,4 @@ class Catalogue:
         for path in paths:
             if path.stem in self.by_name:
                 raise ModelError(f"{path} has the name of a shipped model; rename it")
-            self.by_name[path.stem] = engine.load_model(path)
+            self.by_name[path.stem] = models.load_model(path)

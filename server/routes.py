@@ -8,10 +8,10 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 import isthmus
-from isthmus import engine
 from isthmus.errors import ModelError
 from isthmus.format import container
 from isthmus.format.limits import check_dimensions
+from isthmus.format.models import default_model
 from isthmus.format.signatures import MEDIA_TYPE
 from isthmus.pictures.output import FORMATS, render
 from isthmus.server import problems, replies, upload
@@ -108,7 +108,7 @@ async def info(request: Request, _: Annotated[Options, Query()], service: Curren
 @guarded.get("/v1/models", response_description="A list of models, the default first.")
 async def models(service: CurrentService) -> list[ModelInfo]:
     """List the models that requests may name."""
-    default = engine.default_model(DEFAULT_TUNE)
+    default = default_model(DEFAULT_TUNE)
     return [
         ModelInfo(name=name, id=model.id, tune=model.tune, shipped=name in service.catalogue.shipped)
         for name, model in sorted(service.catalogue.by_name.items(), key=lambda item: item[0] != default.name)

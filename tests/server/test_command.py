@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from isthmus import cli
+from isthmus.format import models
 from isthmus.system.machine import available_cores
 
 pytest.importorskip("uvicorn")
@@ -67,7 +68,7 @@ def test_a_bad_setting_stops_the_start_with_one_line(monkeypatch, capfd, tmp_pat
 
 @pytest.mark.parametrize("shadowing", [False, True])
 def test_a_bad_model_stops_the_start_and_is_named(monkeypatch, capfd, tmp_path, shadowing):
-    name = engine.default_model("psnr").name if shadowing else "broken"
+    name = models.default_model("psnr").name if shadowing else "broken"
     (tmp_path / f"{name}.safetensors").write_bytes(b"not a model")
     monkeypatch.setenv("ISTHMUS_MODELS", str(tmp_path))
     assert cli.run(["serve", "--port", "0"]) != 0

@@ -10,8 +10,8 @@ import pytest
 from PIL import Image
 
 import isthmus
-from isthmus import cli, engine
-from isthmus.format import container
+from isthmus import cli
+from isthmus.format import container, models
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +39,7 @@ def run_command(tmp_path, command, data, flags, output):
     ],
 )
 def test_compress_gives_the_bytes_of_the_command_line(server, tagged_jpeg, tmp_path, query, flags):
-    psnr = engine.default_model("psnr").name
+    psnr = models.default_model("psnr").name
     response = server.post("/v1/compress?" + query.format(psnr=psnr), content=tagged_jpeg)
     assert response.content == run_command(
         tmp_path, "compress", tagged_jpeg, flags.format(psnr=psnr), "a.isth"
@@ -223,10 +223,10 @@ def test_a_file_from_an_unknown_model_names_the_model(server, isth, problem):
 
 def test_own_models_are_chosen_by_name_and_never_by_path(serve, png, problem, tmp_path, monkeypatch):
     # A shipped model that the service is told nothing of stands in for a user's own.
-    own, default = engine.default_model("psnr"), engine.default_model("perceptual")
+    own, default = models.default_model("psnr"), models.default_model("perceptual")
     path = tmp_path / "scans.safetensors"
     shutil.copy(files("isthmus.models") / "pretrained" / f"{own.name}.safetensors", path)
-    monkeypatch.setattr(engine, "shipped_models", lambda: (default,))
+    monkeypatch.setattr(models, "shipped_models", lambda: (default,))
     server = serve(models=tmp_path)
 
     assert server.get("/v1/models").json() == [
