@@ -1,9 +1,9 @@
 """Classification losses, in nats, one value for each example.
 
-The sharded losses run inside `strategy.run`. Every replica holds the whole batch and one run of the
-classes, in replica order and of any length, and every replica gets the whole loss. A replica's
-gradient is exactly that of the unsharded loss through its own classes, so the loss is not to be
-divided by the number of replicas.
+The sharded losses run inside `strategy.run`. Every replica holds one run of the classes, in replica
+order and of any length, and gets the loss of the whole batch. A replica's gradient is exactly that
+of the unsharded loss through its own classes, so the loss is not to be divided by the number of
+replicas.
 """
 
 import math
@@ -21,20 +21,27 @@ def sampled_softmax_loss(
     class_biases: tf.Tensor,
     *,
     true_ids: tf.Tensor,
-    true_expected_counts: tf.Tensor,
     sampled_ids: tf.Tensor,
-    sampled_expected_counts: tf.Tensor,
+    true_expected_counts: tf.Tensor | None = None,
+    sampled_expected_counts: tf.Tensor | None = None,
+    subtract_log_q: bool = True,
 ) -> tf.Tensor:
     """Softmax cross-entropy over each example's true classes and a shared sample of the others.
 
     `inputs` is [batch, depth] and `class_weights` [classes, depth]. `true_ids` is [batch, T], each
     with target 1/T, and `sampled_ids` is [samples]. The expected counts are shaped like their ids. A
     sampled id that is one of an example's true ids is left out for that example.
+
+    With `subtract_log_q=False` the logits are not corrected, and the counts are not needed.
     """
+    if subtract_log_q and (true_expected_counts is None or sampled_expected_counts is None):
+        raise OptionError("both expected counts are needed, unless subtract_log_q is False")
     (inputs,) = as_floats(inputs)
     true_ids, sampled_ids = tf.cast(true_ids, tf.int64), tf.cast(sampled_ids, tf.int64)
 
-    def offsets(ids: tf.Tensor, expected_counts: tf.Tensor) -> tf.Tensor:
+    def offsets(ids: tf.Tensor, expected_counts: tf.Tensor | None) -> tf.Tensor:
+        if not subtract_log_q:
+            return tf.gather(class_biases, ids)
         correction = tf.cast(tf.math.log(expected_counts), inputs.dtype)
         return tf.gather(class_biases, ids) - tf.stop_gradient(correction)
 
@@ -56,12 +63,16 @@ def sharded_softmax_loss(shard_logits: tf.Tensor, labels: tf.Tensor) -> tf.Tenso
     return _sharded_cross_entropy(shard_logits, _shard_targets(labels, tf.shape(shard_logits)[1]))
 
 
-def _from_every_replica(value: tf.Tensor) -> tf.Tensor:
-    """The replicas' values along a new first axis, with no gradient."""
+def _replica_context() -> tf.distribute.ReplicaContext:
     context = tf.distribute.get_replica_context()
     if context is None:
         raise OptionError("a sharded loss must be called inside strategy.run")
-    return context.all_gather(tf.stop_gradient(value)[None], axis=0)
+    return context
+
+
+def _from_every_replica(value: tf.Tensor) -> tf.Tensor:
+    """The replicas' values along a new first axis, with no gradient."""
+    return _replica_context().all_gather(tf.stop_gradient(value)[None], axis=0)
 
 
 def _sum_over_replicas(value: tf.Tensor) -> tf.Tensor:
@@ -73,7 +84,7 @@ def _sum_over_replicas(value: tf.Tensor) -> tf.Tensor:
 def _shard_targets(labels: tf.Tensor, shard_size: tf.Tensor) -> tf.Tensor:
     """Boolean [batch, shard]: true where a class of this replica is the example's label."""
     sizes = _from_every_replica(shard_size)
-    first = tf.reduce_sum(sizes[: tf.distribute.get_replica_context().replica_id_in_sync_group])
+    first = tf.reduce_sum(sizes[: _replica_context().replica_id_in_sync_group])
     return _targets(labels, first + tf.range(shard_size), tf.reduce_sum(sizes))
 
 
@@ -123,11 +134,18 @@ def sharded_arcface_loss(
     *,
     margin: float = 0.5,
     scale: float = 64.0,
+    split_batch: bool = False,
 ) -> tf.Tensor:
     """`arcface_loss` from this replica's rows of the class weights.
 
-    The replicas' gradients for `features` sum to the unsharded gradient.
+    The replicas' gradients for `features` sum to the unsharded gradient. With `split_batch`, `features`
+    and `labels` are only this replica's examples. The loss is still that of the whole batch, in replica
+    order, and each replica gets the unsharded gradient for its own examples.
     """
+    if split_batch:
+        # The gather's gradient sums what each replica's classes contribute, and hands each its own rows.
+        features = _replica_context().all_gather(widen(features), axis=0)
+        labels = _replica_context().all_gather(tf.cast(labels, tf.int64), axis=0)
     targets = _shard_targets(labels, tf.shape(shard_weights)[0])
     return _sharded_cross_entropy(scale * _margin_cosines(features, shard_weights, targets, margin), targets)
 

@@ -109,16 +109,32 @@ def decode_clipped_latents(
     decoder: Callable[[tf.Tensor, tf.Tensor], tf.Tensor],
     states: tf.Tensor,
     *,
-    draws: int,
-    latent_size: int,
-    seed: Seed,
+    draws: int | None = None,
+    latent_size: int | None = None,
+    seed: Seed | None = None,
+    latents: tf.Tensor | None = None,
+    apply_tanh: bool = True,
 ) -> tf.Tensor:
     """tanh(decoder(state, latent)) for several clipped normal latents a state, as [states, draws, ...].
 
-    The decoder is called once, with states·draws rows in each argument.
+    `latents`, [states, draws, size], take the place of the draw and are not clipped. With [states, size]
+    the result has no axis of draws either. The decoder is called once, with a row for each latent.
     """
     (states,) = as_floats(states)
     state_count = tf.shape(states)[0]
-    latents = clipped_normal([state_count * draws, latent_size], seed=seed, dtype=states.dtype)
-    decoded = tf.tanh(decoder(tf.repeat(states, draws, axis=0), latents))
-    return tf.reshape(decoded, tf.concat([[state_count, draws], tf.shape(decoded)[1:]], 0))
+    if latents is None:
+        if draws is None or latent_size is None or seed is None:
+            raise OptionError("drawing latents needs draws, latent_size and seed")
+        latents = clipped_normal([state_count, draws, latent_size], seed=seed, dtype=states.dtype)
+    elif draws is not None or latent_size is not None or seed is not None:
+        raise OptionError("given latents take no draws, latent_size or seed")
+    states, latents = as_floats(states, latents)
+    if latents.shape.rank not in (2, 3):
+        raise OptionError(f"latents must be [states, size] or [states, draws, size], not {latents.shape}")
+    shape = tf.shape(latents)
+    tf.debugging.assert_equal(shape[0], state_count, message="the latents are for another number of states")
+
+    rows = tf.reshape(latents, [tf.reduce_prod(shape[:-1]), latents.shape[-1] or shape[-1]])
+    decoded = decoder(tf.repeat(states, tf.reduce_prod(shape[1:-1]), axis=0), rows)
+    decoded = tf.reshape(decoded, tf.concat([shape[:-1], tf.shape(decoded)[1:]], 0))
+    return tf.tanh(decoded) if apply_tanh else decoded

@@ -7,6 +7,7 @@ pytest.importorskip("tensorflow")
 
 import tensorflow as tf
 
+from isthmus import OptionError
 from isthmus.models.ops import losses
 
 
@@ -43,6 +44,24 @@ def test_sampled_softmax_matches_tensorflow_with_accidental_hits(true_ids, layer
     assert_allclose(traced(ours, *layer), theirs(*layer), rtol=1e-5)
     for found, expected in zip(gradients(ours, *layer), gradients(theirs, *layer), strict=True):
         assert_allclose(found, expected, atol=1e-5)
+
+
+def test_sampled_softmax_without_the_correction_is_cross_entropy_over_the_ids(layer, check_against, rng):
+    ids = {"true_ids": [[1], [4], [8]], "sampled_ids": [0, 5]}
+
+    def oracle(inputs, weights, biases):
+        logits = np.take_along_axis(
+            inputs @ weights.T + biases, np.array([[1, 0, 5], [4, 0, 5], [8, 0, 5]]), 1
+        )
+        return -special.log_softmax(logits, axis=1)[:, 0]
+
+    check_against(
+        lambda *layer: losses.sampled_softmax_loss(*layer, **ids, subtract_log_q=False), oracle, *layer
+    )
+    with_counts = losses.sampled_softmax_loss(*layer, **sample(**ids, rng=rng), subtract_log_q=False)
+    assert_allclose(with_counts, oracle(*layer), rtol=1e-4)
+    with pytest.raises(OptionError, match="expected counts"):
+        losses.sampled_softmax_loss(*layer, **ids)
 
 
 def test_sampled_softmax_does_not_train_the_expected_counts(layer, gradients):

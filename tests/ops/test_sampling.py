@@ -159,3 +159,27 @@ def test_each_state_is_decoded_with_its_own_latents(traced, gradients, rng):
     expected = np.tanh(states[:, None] + latents)
     assert_allclose(traced(decode, states), expected)
     assert_allclose(gradients(decode, states)[0], np.sum(1 - expected**2, axis=1))
+
+
+@pytest.mark.parametrize("shape", [(3, 2), (3, 4, 2)])
+@pytest.mark.parametrize(("apply_tanh", "squash"), [(True, np.tanh), (False, np.positive)])
+def test_given_latents_are_decoded_unclipped_with_or_without_tanh(
+    shape, apply_tanh, squash, check_against, rng
+):
+    check_against(
+        lambda states, latents: sampling.decode_clipped_latents(
+            tf.multiply, states, latents=latents, apply_tanh=apply_tanh
+        ),
+        lambda states, latents: squash(np.einsum("sd,s...d->s...d", states, latents)),
+        rng.normal(size=(3, 2)),
+        rng.normal(size=shape),
+    )
+
+
+def test_latents_are_either_drawn_or_given_for_each_state():
+    states = tf.zeros([3, 2])
+    for arguments in ({"draws": 2, "latent_size": 2}, {"latents": states, "seed": 1}, {"latents": states[0]}):
+        with pytest.raises(OptionError, match="latents"):
+            sampling.decode_clipped_latents(tf.add, states, **arguments)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="number of states"):
+        sampling.decode_clipped_latents(tf.add, states, latents=tf.zeros([1, 3, 2]))

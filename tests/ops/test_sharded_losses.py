@@ -18,7 +18,7 @@ import tensorflow as tf
 from isthmus.models.ops import losses
 
 LABELS = np.array([0, 2, 3, 6, 4])
-# How each run is made, and how many of the seven classes its first replica holds.
+# How each run is made, and how many of the seven classes, or five examples, its first replica holds.
 RUNS = [("eager", 3), ("graph", 3), ("graph", 0)]
 
 
@@ -52,8 +52,25 @@ def run_replicas(path):
         classes = tf.range(bounds[replica], bounds[replica + 1])
         softmax = differentiate(losses.sharded_softmax_loss, tf.gather(logits, classes, axis=1))
         arcface = differentiate(losses.sharded_arcface_loss, features, tf.gather(weights, classes))
-        names = "softmax", "logits", "arcface", "features", "weights"
-        return dict(zip(names, softmax + arcface, strict=True))
+        examples = tf.range(bounds[replica], tf.minimum(bounds[replica + 1], len(LABELS)))
+        split = differentiate(
+            lambda own_features, shard, labels: losses.sharded_arcface_loss(
+                own_features, shard, tf.gather(labels, examples), split_batch=True
+            ),
+            tf.gather(features, examples),
+            tf.gather(weights, classes),
+        )
+        names = (
+            "softmax",
+            "logits",
+            "arcface",
+            "features",
+            "weights",
+            "split",
+            "own features",
+            "split weights",
+        )
+        return dict(zip(names, softmax + arcface + split, strict=True))
 
     def run(bounds):
         return strategy.run(step, [bounds])
@@ -100,6 +117,14 @@ def test_sharded_arcface_gives_the_unsharded_loss_and_gradients(replicas):
     assert_allclose(replicas("arcface"), [loss, loss], rtol=1e-5)
     assert_allclose(sum(replicas("features")), feature_slopes, atol=1e-4, equal_nan=False)
     assert_allclose(np.concatenate(replicas("weights")), weight_slopes, atol=1e-4, equal_nan=False)
+
+
+@pytest.mark.slow
+def test_an_unevenly_split_batch_gives_the_unsharded_loss_and_each_replica_its_own_gradients(replicas):
+    loss, feature_slopes, weight_slopes = differentiate(losses.arcface_loss, *problem()[1:])
+    assert_allclose(replicas("split"), [loss, loss], rtol=1e-5)
+    assert_allclose(np.concatenate(replicas("own features")), feature_slopes, atol=1e-4, equal_nan=False)
+    assert_allclose(np.concatenate(replicas("split weights")), weight_slopes, atol=1e-4, equal_nan=False)
 
 
 def test_without_a_strategy_the_one_shard_holds_every_class(traced):
