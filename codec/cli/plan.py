@@ -11,6 +11,7 @@ from isthmus.cli.jobs import Job
 from isthmus.cli.operations import Operation
 from isthmus.errors import OptionError
 from isthmus.system.atomic import is_temporary
+from isthmus.system.folders import walk
 from isthmus.system.terminal import describe
 
 
@@ -58,22 +59,17 @@ class Plan:
             yield job
 
     def _walk(self, top: Path) -> Iterator[Job]:
-        folders = [top]
-        while folders:
-            folder = folders.pop()
-            try:
-                with os.scandir(folder) as entries:
-                    for entry in entries:
-                        path = folder / entry.name
-                        place = _absolute(path)
-                        if place in self._files or place in self._folders:
-                            continue  # it has its own turn
-                        if entry.is_dir(follow_symlinks=False):
-                            folders.append(path)
-                        elif self._operation.considers(entry.name) and not is_temporary(entry.name):
-                            yield self._job(path, found=True)
-            except OSError as error:
-                yield _failure(folder, error)
+        for path, error in walk(top, self._has_own_turn):
+            if error:
+                yield _failure(path, error)
+            elif self._operation.considers(path.name) and not (
+                is_temporary(path.name) or self._has_own_turn(path)
+            ):
+                yield self._job(path, found=True)
+
+    def _has_own_turn(self, path: Path) -> bool:
+        place = _absolute(path)
+        return place in self._files or place in self._folders
 
     def _job(self, source: Path, *, found: bool) -> Job:
         folder = source.parent

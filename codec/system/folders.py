@@ -1,10 +1,34 @@
-"""The files of a folder that a person would count as its contents."""
+"""Walking through a folder and its subfolders."""
 
 import os
 from collections.abc import Callable, Iterator
+from operator import attrgetter
 from pathlib import Path
 
 from isthmus.errors import UnsupportedFormatError
+
+
+def walk(
+    top: Path, passes_over: Callable[[Path], bool], *, in_order: bool = False
+) -> Iterator[tuple[Path, OSError | None]]:
+    """All that is not a folder, with None, and each folder that cannot be read, with its error.
+
+    Links are not followed, and a subfolder that `passes_over` accepts is not entered. A folder's files
+    come before its subfolders. Their names are held in memory only to be put `in_order`.
+    """
+    waiting = [top]
+    while waiting:
+        folder, subfolders = waiting.pop(), []
+        try:
+            with os.scandir(folder) as entries:
+                for entry in sorted(entries, key=attrgetter("name")) if in_order else entries:
+                    if entry.is_dir(follow_symlinks=False):
+                        subfolders.append(folder / entry.name)
+                    else:
+                        yield folder / entry.name, None
+        except OSError as error:
+            yield folder, error
+        waiting += (path for path in reversed(subfolders) if not passes_over(path))
 
 
 def walk_files(
@@ -12,13 +36,21 @@ def walk_files(
     skip: Callable[[Path, Exception], None],
     passes_over: Callable[[Path], bool] = lambda _: False,
 ) -> Iterator[Path]:
-    """In name order, subfolders included and hidden names left out. `skip` hears of what cannot be read."""
-    for parent, folders, files in os.walk(folder, onerror=lambda error: skip(Path(error.filename), error)):
-        folders[:] = sorted(
-            name for name in folders if name[0] != "." and not passes_over(Path(parent, name))
-        )
-        for path in (Path(parent, name) for name in sorted(files) if name[0] != "."):
-            if path.exists() and not path.is_file():  # Reading a pipe would wait for ever.
-                skip(path, UnsupportedFormatError("it is not a regular file"))
-            else:
-                yield path
+    """What a person would count as the contents: in name order, and with hidden names left out.
+
+    `skip` hears of what cannot be read.
+    """
+    for path, error in walk(folder, lambda path: _is_hidden(path) or passes_over(path), in_order=True):
+        # Unlike Path's, these tests never raise: whoever opens the file reports why it cannot be.
+        if error:
+            skip(path, error)
+        elif _is_hidden(path) or os.path.isdir(path):  # noqa: PTH112
+            continue
+        elif os.path.exists(path) and not os.path.isfile(path):  # noqa: PTH110, PTH113
+            skip(path, UnsupportedFormatError("it is not a regular file"))  # A pipe would wait for ever.
+        else:
+            yield path
+
+
+def _is_hidden(path: Path) -> bool:
+    return path.name.startswith(".")
