@@ -31,6 +31,11 @@ _RETRIES = 3  # after a lost worker or node; a bad file is not tried again
 _CONNECT_SECONDS = 10
 _SURVEY_SECONDS = 5
 _MEMORY_UNIT = 2**28  # Ray queues each distinct resource request apart, so requests are few and coarse
+_CLIENT = "ray://"
+_NODES_ONLY = (
+    "--ray HOST:PORT works only on a machine that is itself a node of the cluster. "
+    "From any other, use --ray ray://HOST:10001"
+)
 
 
 @contextmanager
@@ -45,18 +50,37 @@ def connect(address: str, operation: Operation, cores: int | None, *, quiet: boo
     with needing_extra("ray", "--ray"):
         import ray
 
+        if address.startswith(_CLIENT):
+            import grpc  # noqa: F401
+
     if address not in ("local", "auto"):
         _check_reachable(address)
     with redirect_stdout(_RayMessages(quiet)), ExitStack() as cleanup:
         cleanup.callback(ray.shutdown)
-        try:
-            ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
-        except Exception as error:  # of many types: no cluster, another version, a missing token
-            raise IsthmusError(f"cannot use Ray at {address}: {' '.join(str(error).split())}") from None
+        _join(address, options, quiet)
         unwind_on_sigterm()  # Ray has just installed a handler of its own
         executor = cleanup.enter_context(closing(RayExecutor(operation, cores)))
         executor.check_workers()
         yield executor
+
+
+def _join(address: str, options: dict[str, Any], quiet: bool) -> None:
+    import ray
+
+    needs_node = address not in ("local", "auto") and not address.startswith(_CLIENT)
+    # Ray looks for a node on this machine for a minute before it gives up.
+    reminder = threading.Timer(_CONNECT_SECONDS, say, [f"isthmus: still joining the cluster. {_NODES_ONLY}"])
+    if needs_node and not quiet:
+        reminder.start()
+    try:
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
+    except Exception as error:  # of many types: no cluster, another version, a missing token
+        cause = " ".join(str(error).split())
+        if needs_node:
+            cause = f"{cause.rstrip('.')}. {_NODES_ONLY}"
+        raise IsthmusError(f"cannot use Ray at {address}: {cause}") from None
+    finally:
+        reminder.cancel()
 
 
 class _RayMessages(io.StringIO):
@@ -81,7 +105,7 @@ def _check_reachable(address: str) -> None:
     except ValueError:
         host = port = None
     if not (host and port):
-        raise OptionError(f"--ray takes 'local', 'auto' or HOST:PORT, not '{address}'")
+        raise OptionError(f"--ray takes 'local', 'auto', HOST:PORT or ray://HOST:PORT, not '{address}'")
     try:
         socket.create_connection((host, port), _CONNECT_SECONDS).close()
     except OSError as error:

@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import secrets
 import signal
 import socket
 import struct
@@ -10,9 +11,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+# Ray finds a machine's node among its processes, so a command that sees none is on a machine outside.
+OUTSIDE = ["unshare", "--pid", "--fork", "--mount-proc"]
+LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 
-def start(command_line):
-    command = [sys.executable, "-m", "isthmus", *command_line.split(), "--json"]
+
+def start(command_line, launcher=()):
+    command = [*launcher, sys.executable, "-m", "isthmus", *command_line.split(), "--json"]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
@@ -24,6 +29,7 @@ def finish(process, lines=()):
 
 def kill_a_node():
     """Two nodes with a CPU each. The head's is held back until the kill, so the other node has the work."""
+    os.environ.update(LOOPBACK_ONLY)
     import ray
     from ray.cluster_utils import Cluster
 
@@ -56,6 +62,18 @@ def local_cluster():
         "local": finish(start("compress in -o out --model own.safetensors --ray local --threads 1")),
         "missing": finish(start("compress in -o out --ray 127.0.0.1:1")),
     }
+
+
+def from_outside():
+    os.environ.update(LOOPBACK_ONLY, RAY_AUTH_TOKEN=secrets.token_hex())  # `ray start` makes no token itself
+    os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"  # or the head can crash as it forks a server for the client
+    head = "start --head --port 6379 --ray-client-server-port 10001 --node-ip-address 127.0.0.1 --num-cpus 1"
+    small = f"--include-dashboard false --object-store-memory {80 * 2**20}"
+    subprocess.run([sys.executable, "-m", "ray.scripts.scripts", *f"{head} {small}".split()], check=True)
+    impatient = ["env", "RAY_gcs_server_request_timeout_seconds=12", *OUTSIDE]
+    direct = start("compress in -o direct --ray 127.0.0.1:6379", impatient)
+    client = start("compress in -o out --model own.safetensors --ray ray://127.0.0.1:10001", OUTSIDE)
+    return {"client": finish(client), "direct": finish(direct)}
 
 
 def raise_loopback():

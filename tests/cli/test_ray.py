@@ -72,9 +72,35 @@ def test_every_file_is_right_after_a_worker_node_is_killed_midway(scenario, pict
         assert Path("out", name).read_bytes() == render(isthmus.decompress(data), "png")
 
 
-def test_a_local_cluster_takes_a_users_model_and_a_missing_cluster_is_one_line(scenario, picture):
-    source = picture("in/a.png")
+@pytest.fixture
+def source(picture):
+    """A picture, and a user's model as own.safetensors."""
+    path = picture("in/a.png")
     shutil.copy(next(Path(isthmus.models.__file__).with_name("pretrained").glob("psnr*")), "own.safetensors")
+    return path
+
+
+def test_a_machine_outside_the_cluster_works_through_ray_client_and_is_told_so(scenario, source):
+    Path("in/cut.png").write_bytes(source.read_bytes()[:-2000])
+    result = scenario("from_outside")
+
+    status, stderr, records = result["client"]
+    assert (status, sorted(record["status"] for record in records)) == (1, ["done", "failed"]), stderr
+    assert Path("out/a.png.isth").read_bytes() == isthmus.compress(source, model="own.safetensors")
+    with pytest.raises(isthmus.IsthmusError) as raised:
+        isthmus.compress("in/cut.png")
+    assert f"isthmus: in/cut.png: {raised.value}" in stderr.splitlines()
+    assert "Traceback" not in stderr and "a node of" not in stderr
+
+    status, stderr, records = result["direct"]
+    assert (status, records) == (1, [])
+    reminder, error = stderr.splitlines()
+    assert reminder.startswith("isthmus: still joining")
+    assert error.startswith("isthmus: cannot use Ray at 127.0.0.1:6379")
+    assert "itself a node of the cluster" in error and "ray://" in error
+
+
+def test_a_local_cluster_takes_a_users_model_and_a_missing_cluster_is_one_line(scenario, source):
     result = scenario("local_cluster")
 
     status, stderr, _ = result["local"]
