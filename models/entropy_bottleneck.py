@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 
 from isthmus.errors import ModelError, OptionError
 from isthmus.models.density import Density, lower_bound
-from isthmus.models.tables import ChannelTable, clipped_masses, escape_masses, overhead_bits, quantize_masses
+from isthmus.models.tables import ChannelTable, clipped_masses, escape_masses, overhead_bits
 from isthmus.tensors.coder import TensorCoder
-from isthmus.tensors.tables import TableSet, digest_of, read_tables
+from isthmus.tensors.tables import TableSet, digest_of, quantize_masses, read_tables
 
 # Nothing here branches on a tensor, and AutoGraph would take seconds of each program to find that out.
 _without_autograph = tf.autograph.experimental.do_not_convert
@@ -267,12 +267,5 @@ class _WatchfulCoder(TensorCoder):
         super().__init__(tables)
         self._bottleneck = bottleneck
 
-    def compress(
-        self, values: ArrayLike, *, indexes: ArrayLike | None = None, loc: ArrayLike | None = None
-    ) -> bytes:
+    def _check_current(self) -> None:
         self._bottleneck._check_current(self._tables)
-        return super().compress(values, indexes=indexes, loc=loc)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        self._bottleneck._check_current(self._tables)
-        super().save(path)

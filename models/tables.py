@@ -1,6 +1,5 @@
 """From a learned density to the integer tables that the range coder reads."""
 
-import heapq
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from operator import itemgetter
 
 import numpy as np
 import tensorflow as tf
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from isthmus.errors import ModelError
 from isthmus.models.density import Density, mass_between
@@ -31,29 +30,6 @@ class ChannelTable:
     """The median if the bottleneck rounds about it, else 0."""
     overhead_bits: float
     """What rounding the probabilities to counts costs a symbol."""
-
-
-def quantize_masses(masses: ArrayLike, precision: int) -> NDArray[np.int32]:
-    """The quantized CDF of `masses`, in which every symbol has at least one count."""
-    masses = np.asarray(masses, np.float64)
-    total = 1 << precision
-    if len(masses) > total:
-        raise ModelError(f"{len(masses)} symbols do not fit a table of precision {precision}")
-    counts = np.maximum(1, np.rint(masses * total)).astype(np.int64).tolist()
-    missing = total - sum(counts)
-    step = 1 if missing > 0 else -1
-
-    def cost(symbol: int) -> float:
-        count = counts[symbol]
-        return masses[symbol] * (math.log2(count) - math.log2(count + step)) if count + step else math.inf
-
-    queue = [(cost(symbol), symbol) for symbol in range(len(counts))]
-    heapq.heapify(queue)
-    for _ in range(abs(missing)):
-        symbol = queue[0][1]
-        counts[symbol] += step
-        heapq.heapreplace(queue, (cost(symbol), symbol))
-    return np.cumsum([0, *counts]).astype(np.int32)
 
 
 def escape_masses(

@@ -1,8 +1,9 @@
-"""Compressing any array with exported tables. Needs NumPy and the C core, and no TensorFlow."""
+"""Compressing any array with fitted or exported tables. Needs NumPy and the C core, and no TensorFlow."""
 
 import math
 import operator
 import os
+import reprlib
 import zlib
 from collections.abc import Iterable
 from typing import Any
@@ -13,19 +14,22 @@ from numpy.typing import ArrayLike, NDArray
 from isthmus import _range_coder
 from isthmus.errors import DamagedFileError, LimitError, ModelError, OptionError
 from isthmus.system.atomic import write_atomically
-from isthmus.tensors.tables import TableSet, read_tables
+from isthmus.tensors import packed
+from isthmus.tensors.blocks import BlockCoder, as_numbers, encode_symbols
+from isthmus.tensors.fitting import fit_tables
+from isthmus.tensors.tables import TableSet, TableSource, read_tables
 
 # A stream with a checksum starts with the first bytes of its tables' digest, then a CRC-32.
 _TAG_SIZE = 2
 _HEADER_SIZE = _TAG_SIZE + 4
-_ESCAPE_REACH = 2**30 - 1
 _MAX_AXES = 32
+_MAX_VALUES = 1 << 28
 
 
 class TensorCoder:
-    """Rounds arrays to unit steps and range-codes them. Safe to share between threads, and to pickle.
+    """Rounds arrays to whole steps and range-codes them. Safe to share between threads, and to pickle.
 
-    Get one from `TensorCoder.load`, `EntropyBottleneck.coder` or `isthmus.models.from_tfc`.
+    Get one from `fit`, `load`, `EntropyBottleneck.coder` or `isthmus.models.from_tfc`.
     """
 
     def __init__(self, tables: TableSet) -> None:
@@ -36,24 +40,63 @@ class TensorCoder:
         except ValueError as error:
             raise ModelError(f"the tables are unusable: {error}") from None
         self._tables = tables
-        self._tag = tables.digest()[:_TAG_SIZE]
+        self._digest = tables.digest()
+        self._tag = self._digest[:_TAG_SIZE]
         self._dtype = tables.shifts.dtype
-        counts, offsets, _, has_escape = tables.fields.T.astype(np.float64)
-        reach = np.where(has_escape, _ESCAPE_REACH, 0)
-        self._lowest = np.maximum(offsets - reach, -(2**31))
-        self._highest = np.minimum(offsets + counts - (has_escape != 0) - 1 + reach, 2**31 - 1)
+        self._lowest, self._highest = tables.symbol_range()
+        self._blocks = BlockCoder(tables, self._prepared)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TensorCoder, (self._tables,)
 
     @staticmethod
-    def load(path: str | os.PathLike[str]) -> "TensorCoder":
-        """The coder that `save` wrote to `path`. Raises ModelError for any other file."""
+    def fit(values: ArrayLike, *, step: float) -> "TensorCoder":
+        """A coder for arrays like `values`, which returns each value to within half of `step`.
+
+        The last of two or more axes holds the channels, and later arrays must have as many.
+        """
+        values = _packable(values)
+        if not values.size:
+            raise OptionError(f"there are no values to fit: their shape is {values.shape}")
+        return TensorCoder(fit_tables(as_numbers(values), _as_step(step)))
+
+    @staticmethod
+    def load(path: TableSource) -> "TensorCoder":
+        """The coder in a table file, given as a path, bytes or an open file. Raises ModelError for others."""
         return TensorCoder(read_tables(path))
+
+    @property
+    def step(self) -> float:
+        """What `fit` was given, and 1 for any other coder."""
+        return self._tables.step
+
+    def to_bytes(self) -> bytes:
+        """The table file that `save` writes."""
+        self._check_current()
+        return self._tables.to_bytes()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the tables to `path`, replacing it whole or not at all."""
-        write_atomically(path, self._tables.to_bytes(), overwrite=True)
+        write_atomically(path, self.to_bytes(), overwrite=True)
+
+    def pack(self, values: ArrayLike) -> bytes:
+        """`values` with their shape, type and step. Unpacking needs only these tables."""
+        self._check_current()
+        values = _packable(values)
+        self._check_packs(values.shape)
+        header = packed.Header(self._digest[: packed.TAG_SIZE], self.step, values.dtype, values.shape)
+        return packed.write(header, self._blocks.encode(values))
+
+    def unpack(self, data: bytes | bytearray | memoryview, *, max_values: int = _MAX_VALUES) -> NDArray[Any]:
+        """The array that `pack` was given, in its shape and type, and each value within half a step."""
+        header, reader = packed.read(_as_bytes(data))
+        if (tag := self._digest[: packed.TAG_SIZE]) != header.tag or self.step != header.step:
+            raise ModelError(
+                f"the data needs tables {header.tag.hex()} of step {header.step:g}, and these are "
+                f"{tag.hex()} of step {self.step:g}: load the table file that it was packed with"
+            )
+        self._check_packs(_as_shape(header.shape, max_values))
+        return self._blocks.decode(reader, header.shape, header.dtype)
 
     def compress(
         self, values: ArrayLike, *, indexes: ArrayLike | None = None, loc: ArrayLike | None = None
@@ -63,6 +106,12 @@ class TensorCoder:
         `indexes` chooses each value's table, for a coder made from an indexed entropy model. `loc` is
         subtracted before rounding. `decompress` needs the very same of both.
         """
+        self._check_current()
+        if self._tables.binning:
+            values = _packable(values)
+            self._check_packs(values.shape, indexes, loc)
+            stream = bytes([packed.TYPES.index(values.dtype)]) + self._blocks.encode(values)
+            return self._tag + _checksum(stream, _count(values.shape)) + stream
         values = _finite_array(values, "values")
         self._check_shape(values.shape)
         indexes = self._table_indexes(indexes, values.shape)
@@ -79,10 +128,7 @@ class TensorCoder:
                 f"{_first(values, outside, 'values')}, too far outside its table: the limit is 2^30 steps"
             )
         integers = _as_int32(np.moveaxis(rounded, 1, -1) if self._tables.channels_first else rounded)
-        try:
-            stream = _range_coder.encode(self._prepared, integers, indexes)
-        except ValueError as error:
-            raise ModelError(f"the tables give a value no probability: {error}") from None
+        stream = encode_symbols(self._prepared, integers, indexes)
         return self._tag + _checksum(stream, integers) + stream if self._tables.has_checksum else stream
 
     def decompress(
@@ -92,10 +138,17 @@ class TensorCoder:
         *,
         indexes: ArrayLike | None = None,
         loc: ArrayLike | None = None,
-        max_values: int = 1 << 28,
-    ) -> NDArray[np.floating[Any]]:
+        max_values: int = _MAX_VALUES,
+    ) -> NDArray[Any]:
         """The rounded values that `compress` was given, whose whole shape was `shape`."""
         shape = _as_shape(shape, max_values)
+        if self._tables.binning:
+            self._check_packs(shape, indexes, loc)
+            checksum, stream = self._split(data)
+            if checksum != _checksum(stream, _count(shape)):
+                raise DamagedFileError(f"the data is damaged, or was not compressed with shape {shape}")
+            reader = packed.Reader(stream)
+            return self._blocks.decode(reader, shape, packed.type_of(reader.take(1)[0]))
         self._check_shape(shape)
         indexes = self._table_indexes(indexes, shape)
         offsets = None if loc is None else _broadcast(loc, shape, "loc").astype(self._dtype)
@@ -114,16 +167,28 @@ class TensorCoder:
             values += offsets
         return values
 
+    def _check_current(self) -> None:
+        """Called before anything new is written. A bottleneck's coder refuses here once it is stale."""
+
+    def _check_packs(
+        self, shape: tuple[int, ...], indexes: ArrayLike | None = None, loc: ArrayLike | None = None
+    ) -> None:
+        if self._tables.is_indexed:
+            raise OptionError("these tables need `indexes`, which `compress` and `decompress` take")
+        if indexes is not None or loc is not None:
+            raise OptionError("fitted tables take neither `indexes` nor `loc`")
+        self._check_shape(shape)
+
     def _split(self, data: bytes | bytearray | memoryview) -> tuple[bytes | None, bytes]:
         """The checksum, if these tables use one, and the range coder's stream."""
-        if not isinstance(data, bytes | bytearray | memoryview):
-            raise OptionError(f"data must be bytes, not {type(data).__name__}")
-        data = bytes(data)
+        data = _as_bytes(data)
         if not self._tables.has_checksum:
             return None, data
         if len(data) < _HEADER_SIZE:
             raise DamagedFileError(f"the data is cut short: {len(data)} bytes do not hold its header")
         if data[:_TAG_SIZE] != self._tag:
+            if data.startswith(packed.SIGNATURE):
+                raise OptionError("the data is a packed array, which needs `unpack`")
             raise ModelError(
                 f"the data needs tables {data[:_TAG_SIZE].hex()}, and these are {self._tag.hex()}: "
                 "load the table file that it was compressed with"
@@ -184,6 +249,29 @@ def _finite_array(values: ArrayLike, name: str) -> NDArray[Any]:
     return array
 
 
+def _packable(values: ArrayLike) -> NDArray[Any]:
+    array = _finite_array(values, "values")
+    dtype = array.dtype.newbyteorder("=")
+    if dtype not in packed.TYPES:
+        raise OptionError(f"values of type {dtype} are not supported: convert them to float64")
+    if array.ndim > _MAX_AXES:
+        raise OptionError(f"values must have at most {_MAX_AXES} axes, not {array.ndim}")
+    return array.astype(dtype, copy=False)
+
+
+def _as_step(step: float) -> float:
+    number = np.asarray(step)
+    if number.ndim or number.dtype.kind not in "iuf" or not 0 < float(number) < math.inf:
+        raise OptionError(f"step must be one finite number above 0, not {reprlib.repr(step)}")
+    return float(number)
+
+
+def _as_bytes(data: bytes | bytearray | memoryview) -> bytes:
+    if not isinstance(data, bytes | bytearray | memoryview):
+        raise OptionError(f"data must be bytes, not {type(data).__name__}")
+    return bytes(data)
+
+
 def _broadcast(values: ArrayLike, shape: tuple[int, ...], name: str) -> NDArray[Any]:
     array = _finite_array(values, name)
     try:
@@ -211,6 +299,10 @@ def _as_shape(shape: int | Iterable[int], max_values: int) -> tuple[int, ...]:
 
 def _as_int32(array: NDArray[Any]) -> NDArray[np.int32]:
     return np.array(array, np.int32, order="C")
+
+
+def _count(shape: tuple[int, ...]) -> NDArray[np.int32]:
+    return np.array([math.prod(shape) % 2**31], np.int32)
 
 
 def _checksum(stream: bytes, integers: NDArray[np.int32]) -> bytes:

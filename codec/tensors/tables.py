@@ -1,22 +1,27 @@
 """The tables of a TensorCoder, and the safetensors file that holds them (docs/tensors.md)."""
 
 import hashlib
+import heapq
+import io
 import math
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import safetensors.numpy
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from isthmus.errors import ModelError
+from isthmus.errors import ModelError, OptionError
 
-VERSION = 1
+VERSION = 2  # of fitted tables; others are written as version 1, which every release reads
 MAX_FILE_SIZE = 1 << 28
 
+TableSource = str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO
+
+_ESCAPE_REACH = 2**30 - 1
 _VERSION_KEY = "isthmus_tables_version"
 _FLOATS = ("float16", "float32", "float64")
 # Each array's dtypes and number of axes.
@@ -30,7 +35,19 @@ _LAYOUT = {
     "weights_digest": (("uint8",), 1),
     "digest": (("uint8",), 1),
 }
+_BINNING_LAYOUT = {"step": (("float64",), 1), "origins": (("int64",), 1), "bin_bits": (("uint8",), 1)}
 _FLAGS = ("is_indexed", "channels_first", "clips", "has_checksum")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Binning:
+    """What fitted tables add: their symbols are bins of grid indices, and not the indices themselves."""
+
+    step: float
+    origins: NDArray[np.int64]
+    """The index at which each table's first bin starts."""
+    bits: NDArray[np.uint8]
+    """log2 of the bins' widths, table after table."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -51,6 +68,7 @@ class TableSet:
     has_checksum: bool = False
     weights_digest: bytes = field(default=b"", repr=False)
     """Of the weights that the tables were made from, where known."""
+    binning: Binning | None = None
 
     def __post_init__(self) -> None:
         count = len(self.fields)
@@ -65,9 +83,30 @@ class TableSet:
         else:
             axes = len(self.channel_shape)
             fits = axes == 1 if self.channels_first else axes <= 16
-            fits = fits and min(self.channel_shape, default=1) > 0 and math.prod(self.channel_shape) == count
+            shared = self.binning is not None and count == 1
+            fits = fits and min(self.channel_shape, default=1) > 0
+            fits = fits and (shared or math.prod(self.channel_shape) == count)
         if not fits:
             raise ModelError(f"the layout of the channels does not fit the {count} tables")
+        if self.binning and not (
+            0 < self.step < math.inf
+            and self.binning.origins.shape == (count,)
+            and (self.fields[:, [1, 3]] == [0, 1]).all()
+            and self.has_checksum
+            and not (self.is_indexed or self.channels_first)
+        ):
+            raise ModelError("the fitted tables' step or layout is malformed")
+
+    @property
+    def step(self) -> float:
+        return self.binning.step if self.binning else 1.0
+
+    def symbol_range(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The lowest and the highest integer that each table can code."""
+        counts, offsets, _, has_escape = self.fields.T.astype(np.float64)
+        reach = np.where(has_escape, _ESCAPE_REACH, 0)
+        highest = offsets + counts - (has_escape != 0) - 1 + reach
+        return np.maximum(offsets - reach, -(2**31)), np.minimum(highest, 2**31 - 1)
 
     def digest(self) -> bytes:
         return digest_of(self._arrays().values())
@@ -76,8 +115,8 @@ class TableSet:
         return safetensors.numpy.save(self._arrays() | {"digest": np.frombuffer(self.digest(), np.uint8)})
 
     def _arrays(self) -> dict[str, NDArray[Any]]:
-        return {
-            _VERSION_KEY: np.array([VERSION], np.int32),
+        arrays: dict[str, NDArray[Any]] = {
+            _VERSION_KEY: np.array([VERSION if self.binning else 1], np.int32),
             "cdfs": self.cdfs,
             "fields": self.fields,
             "shifts": self.shifts,
@@ -85,6 +124,34 @@ class TableSet:
             "flags": np.array([getattr(self, name) for name in _FLAGS], np.uint8),
             "weights_digest": np.frombuffer(self.weights_digest, np.uint8),
         }
+        if self.binning:
+            arrays.update(
+                step=np.array([self.step]), origins=self.binning.origins, bin_bits=self.binning.bits
+            )
+        return arrays
+
+
+def quantize_masses(masses: ArrayLike, precision: int) -> NDArray[np.int32]:
+    """The quantized CDF of `masses`, in which every symbol has at least one count."""
+    masses = np.asarray(masses, np.float64)
+    total = 1 << precision
+    if len(masses) > total:
+        raise ModelError(f"{len(masses)} symbols do not fit a table of precision {precision}")
+    counts = np.maximum(1, np.rint(masses * total)).astype(np.int64).tolist()
+    missing = total - sum(counts)
+    step = 1 if missing > 0 else -1
+
+    def cost(symbol: int) -> float:
+        count = counts[symbol]
+        return masses[symbol] * (math.log2(count) - math.log2(count + step)) if count + step else math.inf
+
+    queue = [(cost(symbol), symbol) for symbol in range(len(counts))]
+    heapq.heapify(queue)
+    for _ in range(abs(missing)):
+        symbol = queue[0][1]
+        counts[symbol] += step
+        heapq.heapreplace(queue, (cost(symbol), symbol))
+    return np.cumsum([0, *counts]).astype(np.int32)
 
 
 def digest_of(arrays: Iterable[NDArray[Any]]) -> bytes:
@@ -96,14 +163,20 @@ def digest_of(arrays: Iterable[NDArray[Any]]) -> bytes:
     return digest.digest()
 
 
-def read_tables(path: str | os.PathLike[str]) -> TableSet:
-    """Raises ModelError for anything but an intact table file, and OSError if `path` cannot be read."""
+def read_tables(source: TableSource) -> TableSet:
+    """Raises ModelError for anything but an intact table file, and OSError if it cannot be read."""
+    if isinstance(source, str | os.PathLike):
+        with Path(source).open("rb") as file:
+            return read_tables(file)
+    if isinstance(source, bytes | bytearray | memoryview):
+        return read_tables(io.BytesIO(source))
+    if not hasattr(source, "read") or isinstance(source, io.TextIOBase):
+        raise OptionError(f"tables come from a path, bytes or a binary file, not {type(source).__name__}")
     data = bytearray()
-    with Path(path).open("rb") as file:
-        while chunk := file.read(1 << 20):
-            data += chunk
-            if len(data) > MAX_FILE_SIZE:
-                raise ModelError(f"the file is over the {MAX_FILE_SIZE >> 20} MiB limit for tables")
+    while chunk := source.read(1 << 20):
+        data += chunk
+        if len(data) > MAX_FILE_SIZE:
+            raise ModelError(f"the file is over the {MAX_FILE_SIZE >> 20} MiB limit for tables")
     try:
         arrays = safetensors.numpy.load(bytes(data))
     except (safetensors.SafetensorError, KeyError, ValueError):  # The last two: a type or shape NumPy lacks.
@@ -115,14 +188,21 @@ def _from_arrays(arrays: Mapping[str, NDArray[Any]]) -> TableSet:
     version = arrays.get(_VERSION_KEY)
     if version is None or version.dtype != np.int32 or version.shape != (1,):
         raise ModelError("a safetensors file, but not one of tables for a TensorCoder")
-    if version[0] != VERSION:
-        raise ModelError(f"the table file is version {version[0]}, and this release reads version {VERSION}")
-    for name, (dtypes, axes) in _LAYOUT.items():
+    if not 1 <= version[0] <= VERSION:
+        raise ModelError(f"the table file is version {version[0]}, and this release reads 1 to {VERSION}")
+    is_fitted = version[0] == VERSION
+    for name, (dtypes, axes) in (_LAYOUT | _BINNING_LAYOUT if is_fitted else _LAYOUT).items():
         if name not in arrays or arrays[name].dtype.name not in dtypes or arrays[name].ndim != axes:
             raise ModelError(f"the table file is damaged: '{name}' is missing or malformed")
     if len(arrays["flags"]) != len(_FLAGS) or arrays["flags"].max() > 1:
         raise ModelError("the table file is damaged: 'flags' is malformed")
+    binning = None
+    if is_fitted:
+        if len(arrays["step"]) != 1:
+            raise ModelError("the table file is damaged: 'step' is malformed")
+        binning = Binning(step=arrays["step"].item(), origins=arrays["origins"], bits=arrays["bin_bits"])
     tables = TableSet(
+        binning=binning,
         cdfs=arrays["cdfs"],
         fields=arrays["fields"],
         shifts=arrays["shifts"],

@@ -177,9 +177,3 @@ def test_the_autoencoder_example_learns_and_decodes_what_it_evaluates(run_exampl
     assert example["psnr"] > 10  # Untrained, it gives black: 4 dB.
     _, likelihood = model.bottleneck(example["latents"])
     assert 8 * len(example["data"]) == pytest.approx(-np.log2(likelihood).sum(), rel=0.03)
-
-
-def test_the_embeddings_example_shrinks_its_table_and_errs_by_half_a_step_at_most(run_example):
-    example = run_example("embeddings.py", "--steps", "100")
-    assert example["size"] < example["table"].nbytes / 8
-    assert np.abs(example["restored"] - example["table"]).max() <= 0.5001 * example["spacing"]

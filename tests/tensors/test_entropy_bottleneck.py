@@ -12,7 +12,7 @@ tf = pytest.importorskip("tensorflow")
 
 from isthmus.models import EntropyBottleneck  # noqa: E402
 from isthmus.models.density import lower_bound  # noqa: E402
-from isthmus.models.tables import quantize_masses  # noqa: E402
+from isthmus.tensors.tables import quantize_masses  # noqa: E402
 
 
 def logistic_bottleneck(channels=1, **arguments):

@@ -17,8 +17,8 @@ from isthmus import (
     ModelError,
     OptionError,
     TensorCoder,
-    tensor_tables,
 )
+from isthmus.tensors import tables as tensor_tables
 from isthmus.tensors.tables import TableSet
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -221,7 +221,7 @@ def test_any_damage_to_a_table_file_is_a_model_error(table_file):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"isthmus_tables_version": np.int32([2])}, "version 2"),
+        ({"isthmus_tables_version": np.int32([3])}, "version 3"),
         ({"isthmus_tables_version": np.int32([])}, "not one of tables"),
         ({"cdfs": np.float32([0, 1])}, "'cdfs'"),
         ({"cdfs": np.int32([0, 40, 200, 250, 256])}, "table 1 has a wrong length"),

@@ -92,7 +92,7 @@ def test_the_density_matches_noisy_deep_factorized_with_the_same_weights(tfc, tf
 
 @pytest.mark.parametrize("precision", [7, 12, 16])
 def test_quantized_cdfs_equal_pmf_to_quantized_cdf(tfc, precision):
-    from isthmus.models.tables import quantize_masses
+    from isthmus.tensors.tables import quantize_masses
 
     random = np.random.default_rng(2)
     for _ in range(100):
@@ -104,7 +104,7 @@ def test_quantized_cdfs_equal_pmf_to_quantized_cdf(tfc, precision):
 
 
 def test_where_masses_tie_the_counts_differ_only_in_order(tfc):
-    from isthmus.models.tables import quantize_masses
+    from isthmus.tensors.tables import quantize_masses
 
     masses = np.float32(np.exp(-np.abs(np.arange(-40, 41)) / 5) / 10.03)
     ours, theirs = np.diff(quantize_masses(masses, 10)), np.diff(tfc.pmf_to_quantized_cdf(masses, 10))
