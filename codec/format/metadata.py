@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any
 
 from isthmus.errors import DamagedFileError
+from isthmus.format import note_keys
 from isthmus.format.container import SEGMENTS, Chunk, Cursor, Kind, varint
 from isthmus.format.deflate import deflate, inflate
 from isthmus.format.limits import check_metadata_size
@@ -34,12 +35,16 @@ class Metadata:
     gamma: float | None = None
     chromaticity: tuple[float, ...] | None = None  # x and y of white, red, green and blue
     dpi: tuple[float, ...] | None = None
+    # Primaries, transfer function, matrix and full range, as in ITU-T H.273. It overrides the profile.
+    cicp: tuple[int, int, int, int] | None = None
+    notes: tuple[tuple[str, bytes], ...] = ()  # IPTC, comments and text: see note_keys
 
     @classmethod
     def from_info(cls, info: Mapping[Any, Any]) -> "Metadata":
         """From an image's `info`, where a PNG text chunk can put a string under any key."""
         xmp = info.get("xmp")
         gamma = _numbers((info.get("gamma"),), 1, 1 / PNG_UNIT, _MAX_NUMBER / PNG_UNIT)
+        cicp = tuple(map(int, _numbers(info.get("cicp"), 4, 0, 255) or ()))
         return cls(
             icc_profile=_block(info.get("icc_profile")),
             exif=_without_prefix(_block(info.get("exif"))),
@@ -47,6 +52,8 @@ class Metadata:
             gamma=gamma[0] if gamma else None,
             chromaticity=_numbers(info.get("chromaticity"), 8, 0, _MAX_NUMBER / PNG_UNIT),
             dpi=_numbers(info.get("dpi"), 2, 1, _MAX_DPI),
+            cicp=(cicp[0], cicp[1], cicp[2], cicp[3]) if cicp else None,
+            notes=note_keys.from_info(info),
         )
 
     def to_info(self, scale: int = 1) -> dict[Any, Any]:
@@ -54,8 +61,9 @@ class Metadata:
         info = vars(self) | {
             "exif": self.exif and _EXIF_PREFIX + self.exif,
             "dpi": self.dpi and tuple(density / scale for density in self.dpi),
+            "notes": None,
         }
-        return {key: value for key, value in info.items() if value}
+        return {key: value for key, value in info.items() if value} | note_keys.to_info(self.notes)
 
     def to_chunks(self) -> list[Chunk]:
         """What affects the picture's look goes before it, and the rest after, out of a thumbnail's way."""
