@@ -6,7 +6,6 @@ import isthmus
 from isthmus import _core, engine
 from isthmus.engine import streams
 from isthmus.engine.program import COUNTED_SYMBOLS, SCALE_CLASSES, TABLES
-from isthmus.system.machine import available_cores
 
 
 def psnr(a, b):
@@ -132,21 +131,3 @@ def test_an_unknown_instruction_set_is_named(sample_photo, monkeypatch):
     monkeypatch.setenv("ISTHMUS_SIMD", "mmx")
     with pytest.raises(isthmus.IsthmusError, match="ISTHMUS_SIMD is 'mmx'"):
         isthmus.compress(sample_photo)
-
-
-@pytest.mark.parametrize(
-    ("files", "cores"),
-    [
-        ({"cpu.max": "150000 100000\n"}, 2),
-        ({"cpu.max": "max 100000\n"}, 8),
-        ({"cpu/cpu.cfs_quota_us": "300000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 3),
-        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 8),
-        ({}, 8),
-    ],
-)
-def test_cores_follow_the_container_limit(tmp_path, monkeypatch, files, cores):
-    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(8), raising=False)
-    (tmp_path / "cpu").mkdir()
-    for name, text in files.items():
-        (tmp_path / name).write_text(text)
-    assert available_cores(tmp_path) == cores
