@@ -1,4 +1,4 @@
-"""One line of JSON, and one count in the metrics, for each request."""
+"""One line of JSON, and one count in the metrics, for each request; and JSON for any other message."""
 
 import json
 import logging
@@ -9,10 +9,25 @@ from typing import Any
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from isthmus.server.metrics import Metrics
+from isthmus.server.problems import shortened
 
 logger = logging.getLogger("isthmus.access")
 
 _POLLED = ("/health", "/metrics")
+_LONGEST_TEXT = 500
+
+
+class JsonLines(logging.Formatter):
+    """Gives other libraries' messages, and tracebacks, the form of the requests' lines."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        if record.name == logger.name:
+            return record.getMessage()
+        message = shortened(record.getMessage().strip(), _LONGEST_TEXT)
+        line = {"time": _now(), "level": record.levelname.lower(), "message": message}
+        if record.exc_info:
+            line["traceback"] = self.formatException(record.exc_info)
+        return json.dumps(line)
 
 
 class AccessLog:
@@ -25,10 +40,10 @@ class AccessLog:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         line: dict[str, Any] = {
-            "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
+            "time": _now(),
             "client": scope["client"] and scope["client"][0],
-            "method": scope["method"],
-            "path": scope["path"],
+            "method": shortened(scope["method"], _LONGEST_TEXT),
+            "path": shortened(scope["path"], _LONGEST_TEXT),
             "status": 500,
         }
         scope.setdefault("state", {})["log"] = line
@@ -50,3 +65,7 @@ class AccessLog:
             if route not in _POLLED or line["status"] != 200:
                 # JSON's escapes keep line breaks and terminal codes in a file name from acting.
                 logger.info("%s", json.dumps({**line, "ms": round(seconds * 1000)}))
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")

@@ -7,7 +7,7 @@ from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
 import isthmus
-from isthmus.server import page, problems, replies, routes
+from isthmus.server import headers, page, problems, replies, routes
 from isthmus.server.access_log import AccessLog
 from isthmus.server.catalogue import Catalogue
 from isthmus.server.metrics import Metrics
@@ -19,10 +19,12 @@ from isthmus.server.transfer import TransferLimits
 
 def create_app(settings: Settings) -> FastAPI:
     metrics = Metrics()
-    service = Service(settings, Catalogue(settings.models), metrics, Pool(settings, metrics))
+    reader = headers.HeaderReader(settings.max_pixels, settings.workers + settings.queue)
+    service = Service(settings, Catalogue(settings.models), metrics, Pool(settings, metrics), reader)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        headers.warm_up()
         yield
         service.pool.close()
 
@@ -47,6 +49,7 @@ def create_app(settings: Settings) -> FastAPI:
     problems.install(app)
 
     # Each is added outside the one before.
+    app.add_middleware(TransferLimits, settings=settings, metrics=metrics)
     if settings.allowed_origins:
         app.add_middleware(
             CORSMiddleware,
@@ -55,6 +58,5 @@ def create_app(settings: Settings) -> FastAPI:
             allow_headers=["Authorization", "Content-Type"],
             expose_headers=[*replies.HEADERS, "Retry-After"],
         )
-    app.add_middleware(TransferLimits, settings=settings, metrics=metrics)
     app.add_middleware(AccessLog, metrics=metrics)
     return app

@@ -1,18 +1,24 @@
 """`isthmus serve`."""
 
+import contextlib
 import logging
 import socket
 import warnings
+from typing import TYPE_CHECKING
 
 import click
 
 from isthmus.errors import IsthmusError
 
+if TYPE_CHECKING:
+    import uvicorn
+
+    from isthmus.server.settings import Settings
+
 # Longer than the 60 s of common load balancers, so that they never reuse a connection as it closes.
 _KEEP_ALIVE_SECONDS = 75
 _LONGEST_SHUTDOWN_SECONDS = 600
-
-logger = logging.getLogger("isthmus.server")
+_UNSENT_BYTES = 128 * 1024
 
 
 @click.command()
@@ -35,12 +41,28 @@ def serve(host: str | None, port: int | None) -> None:
     """
     import uvicorn
 
-    from isthmus.server.app import create_app
     from isthmus.server.settings import read_settings
 
     settings = read_settings(host=host, port=port)
-    config = uvicorn.Config(
+    config = configure(settings)
+    with listen(settings.host, settings.port) as listener:
+        _start_logging()
+        address, bound_port = listener.getsockname()[:2]
+        url = f"http://[{address}]:{bound_port}" if ":" in address else f"http://{address}:{bound_port}"
+        key = "set" if settings.api_key else "none"
+        click.echo(f"Serving on {url} (workers: {settings.workers}, API key: {key})", err=True)
+        uvicorn.Server(config).run([listener])
+
+
+def configure(settings: "Settings") -> "uvicorn.Config":
+    import uvicorn
+
+    from isthmus.server.app import create_app
+    from isthmus.server.connection import Connection
+
+    return uvicorn.Config(
         create_app(settings),
+        http=Connection,
         log_config=None,
         access_log=False,
         server_header=False,
@@ -48,29 +70,23 @@ def serve(host: str | None, port: int | None) -> None:
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=_LONGEST_SHUTDOWN_SECONDS,
     )
-    with _listen(settings.host, settings.port) as listener:
-        _start_logging()
-        address, bound_port = listener.getsockname()[:2]
-        logger.info(
-            "Serving on http://%s:%d (workers: %d, API key: %s)",
-            f"[{address}]" if ":" in address else address,
-            bound_port,
-            settings.workers,
-            "set" if settings.api_key else "none",
-        )
-        uvicorn.Server(config).run([listener])
 
 
 def _start_logging() -> None:
-    logging.basicConfig(format="%(message)s")
+    from isthmus.server.access_log import JsonLines
+
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonLines())
+    logging.basicConfig(handlers=[handler])
+    logging.captureWarnings(True)
     logging.getLogger("isthmus").setLevel(logging.INFO)
-    # These two remark on clients' files, outside the request's own line.
-    for library in "PIL", "python_multipart":
+    # These remark on clients' files, outside the request's own line.
+    for library in "PIL", "tifffile", "python_multipart":
         logging.getLogger(library).setLevel(logging.CRITICAL)
         warnings.filterwarnings("ignore", module=library)
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int) -> socket.socket:
     """Bound here, so that a failure is one line and port 0 can be reported."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
@@ -80,4 +96,7 @@ def _listen(host: str, port: int) -> socket.socket:
         raise IsthmusError(f"cannot listen on {host} port {port}: {reason}") from None
     # Connections inherit it. asyncio would not set it, as this socket does not name its protocol.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    # Otherwise the kernel takes megabytes of a reply at a time, and a steady reader looks like a stalled one.
+    with contextlib.suppress(AttributeError, OSError):  # not every system has it
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_BYTES)
     return listener

@@ -16,7 +16,7 @@ from isthmus.pictures.output import render
 from isthmus.server import peers
 from isthmus.server.api_key import require_key
 from isthmus.server.schemas import CompressOptions
-from isthmus.server.service import CurrentService
+from isthmus.server.service import CurrentService, refuse_repeated_options
 
 _STATIC = Path(__file__).parent / "static"
 # Not guessed: on some systems `mimetypes` calls a script text/plain, which browsers will not run.
@@ -27,6 +27,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }
+_CHECKS = [Depends(require_key), Depends(refuse_repeated_options)]
 
 router = APIRouter(include_in_schema=False)
 
@@ -46,7 +47,7 @@ for _file in _STATIC.iterdir():
         router.add_api_route(_path, _serving(_file), methods=["GET", "HEAD"])
 
 
-@router.post("/page/original", dependencies=[Depends(require_key)])
+@router.post("/page/original", dependencies=_CHECKS)
 async def original(request: Request, service: CurrentService) -> Response:
     """A picture that the browser cannot read, as PNG."""
     upload = await service.admit(request)
@@ -58,7 +59,7 @@ async def original(request: Request, service: CurrentService) -> Response:
     return Response(outcome.value, media_type="image/png")
 
 
-@router.post("/page/compare", dependencies=[Depends(require_key)])
+@router.post("/page/compare", dependencies=_CHECKS)
 async def compare(
     request: Request, options: Annotated[CompressOptions, Query()], service: CurrentService
 ) -> list[peers.Coded]:

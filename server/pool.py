@@ -19,6 +19,7 @@ from isthmus.system.notices import collect_notices
 T = TypeVar("T")
 
 _PADDED_SIDE = 64  # a thinner picture is padded while it is coded, and is charged for it
+_READERS = 8
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Pool:
         self._waiting: deque[_Job] = deque()
         self._running: set[_Job] = set()
         self._coders = ThreadPoolExecutor(settings.workers, "isthmus-codec")
-        self._readers = ThreadPoolExecutor(2, "isthmus-headers")
+        self._readers = ThreadPoolExecutor(_READERS, "isthmus-reader")
         metrics.workers.set(settings.workers)
         metrics.running.set_function(lambda: len(self._running))
         metrics.queued.set_function(lambda: len(self._waiting))
@@ -56,9 +57,8 @@ class Pool:
             raise Busy("the queue is full")
 
     async def inspect(self, work: Callable[[], T]) -> T:
-        """Run work that touches no pixels: off the event loop, yet not behind the queue."""
-        value, _ = await asyncio.wrap_future(self._readers.submit(_with_notices, work))
-        return value
+        """Run brief work that touches no pixels: off the event loop, yet not behind the queue."""
+        return await asyncio.wrap_future(self._readers.submit(work))
 
     async def run(self, width: int, height: int, work: Callable[[int], T]) -> Outcome[T]:
         """Call work(threads) when its turn comes. Cancelling a caller that still waits drops the work."""

@@ -1,5 +1,6 @@
 """Every failure as application/problem+json (RFC 9457), and the one map from errors to statuses."""
 
+import re
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
@@ -15,6 +16,8 @@ from isthmus.errors import IsthmusError, LimitError, UnsupportedFormatError
 
 MEDIA_TYPE = "application/problem+json"
 CLIENT_GONE = 499  # nginx's number for it; seen only in logs and metrics
+_LONGEST_WORD, _LONGEST_DETAIL = 80, 400
+_MOST_BAD_OPTIONS = 3
 
 MEANINGS = {
     401: "The service has an API key, and the request does not carry it.",
@@ -47,16 +50,28 @@ def described(*statuses: int) -> dict[int | str, dict[str, Any]]:
 def install(app: FastAPI) -> None:
     # A handler for Exception answers and then lets the traceback reach the log.
     for kind in IsthmusError, HTTPException, RequestValidationError, ClientDisconnect, MemoryError, Exception:
-        app.add_exception_handler(kind, _answer)
+        app.add_exception_handler(kind, answer)
 
 
-async def _answer(request: Request, error: Exception) -> JSONResponse:
+async def answer(request: Request, error: Exception) -> JSONResponse:
     status, detail, headers = _explain(error)
-    request.state.log["error"] = detail
+    detail = request.state.log["error"] = _brief(detail)
     title = "Client Closed Request" if status == CLIENT_GONE else HTTPStatus(status).phrase
-    # Text quoted from the input may hold lone surrogates, which UTF-8 cannot carry.
-    problem = Problem(title=title, status=status, detail=detail.encode(errors="replace").decode())
+    problem = Problem(title=title, status=status, detail=detail)
+    # Caches would otherwise keep a 404 for a picture that has since been stored.
+    headers = {**(headers or {}), "Cache-Control": "no-store"}
     return JSONResponse(problem.model_dump(), status, headers, MEDIA_TYPE)
+
+
+def shortened(text: str, length: int) -> str:
+    """Cut in the middle, since a message often names the cause after quoting the input."""
+    return text if len(text) <= length else f"{text[: length // 2]}…{text[-(length // 2 - 1) :]}"
+
+
+def _brief(detail: str) -> str:
+    """One short line of UTF-8, whatever input it quotes."""
+    detail = re.sub(r"\S+", lambda word: shortened(word[0], _LONGEST_WORD), detail)
+    return "".join(letter if letter.isprintable() else "?" for letter in shortened(detail, _LONGEST_DETAIL))
 
 
 def _explain(error: Exception) -> tuple[int, str, Mapping[str, str] | None]:
@@ -70,7 +85,7 @@ def _explain(error: Exception) -> tuple[int, str, Mapping[str, str] | None]:
         case IsthmusError():
             return 422, str(error), None
         case RequestValidationError():
-            return 422, "; ".join(map(_bad_option, error.errors())), None
+            return 422, "; ".join(map(_bad_option, error.errors()[:_MOST_BAD_OPTIONS])), None
         case ClientDisconnect():
             return CLIENT_GONE, "the client left before the reply", None
         case MemoryError():

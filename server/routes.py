@@ -25,7 +25,7 @@ from isthmus.server.schemas import (
     ModelInfo,
     Options,
 )
-from isthmus.server.service import CurrentService
+from isthmus.server.service import CurrentService, refuse_repeated_options
 
 UPLOAD_PROBLEMS = (408, 413, 415, 422, 503)
 
@@ -37,6 +37,7 @@ guarded = APIRouter(dependencies=[Depends(require_key)], responses=problems.desc
     "/v1/compress",
     response_class=Response,
     responses=replies.described("The `.isth` file.", [MEDIA_TYPE]) | problems.described(*UPLOAD_PROBLEMS),
+    dependencies=[Depends(refuse_repeated_options)],
     openapi_extra=upload.described("The picture"),
 )
 async def compress(
@@ -56,6 +57,7 @@ async def compress(
     response_class=Response,
     responses=replies.described("The picture.", (output.media_type for output in FORMATS.values()))
     | problems.described(406, *UPLOAD_PROBLEMS),
+    dependencies=[Depends(refuse_repeated_options)],
     openapi_extra=upload.described("The `.isth` file"),
 )
 async def decompress(
@@ -94,6 +96,7 @@ async def decompress(
     "/v1/info",
     response_description="What the file says about itself.",
     responses=problems.described(*UPLOAD_PROBLEMS),
+    dependencies=[Depends(refuse_repeated_options)],
     openapi_extra=upload.described("The `.isth` file"),
 )
 async def info(request: Request, _: Annotated[Options, Query()], service: CurrentService) -> FileInfo:

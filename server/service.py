@@ -1,6 +1,7 @@
 """What the routes share, and the steps that every route with an upload takes."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, TypeVar
@@ -10,8 +11,8 @@ from starlette.requests import ClientDisconnect
 
 import isthmus
 from isthmus.errors import OptionError
-from isthmus.pictures import intake
 from isthmus.server.catalogue import Catalogue
+from isthmus.server.headers import HeaderReader
 from isthmus.server.metrics import Metrics
 from isthmus.server.pool import Outcome, Pool
 from isthmus.server.schemas import CompressOptions
@@ -28,6 +29,7 @@ class Service:
     catalogue: Catalogue
     metrics: Metrics
     pool: Pool
+    headers: HeaderReader
 
     def encoder(self, request: Request, options: CompressOptions) -> Callable[[bytes, int], bytes]:
         """Check the options, before any upload is read, and give encode(picture, threads)."""
@@ -52,7 +54,7 @@ class Service:
         return await read_upload(request, self.pool)
 
     async def measure(self, upload: Upload) -> tuple[int, int]:
-        return await self.pool.inspect(lambda: intake.measure(upload.data, self.settings.max_pixels))
+        return await self.headers.measure(upload.data)
 
     async def run(self, request: Request, size: tuple[int, int], work: Callable[[int], T]) -> Outcome[T]:
         """Run work(threads) in the pool, and leave its queue if the client leaves."""
@@ -71,6 +73,13 @@ class Service:
                     watcher.cancel()
         except TimeoutError:
             raise ClientDisconnect from None
+
+
+async def refuse_repeated_options(request: Request) -> None:
+    """A dependency. Proxies and frameworks disagree on which value wins, so none does."""
+    for name, count in Counter(name for name, _ in request.query_params.multi_items()).items():
+        if count > 1:
+            raise OptionError(f"the option {name!r} is given {count} times; give it once")
 
 
 async def _service_of(request: Request) -> Service:

@@ -2,6 +2,7 @@
 
 import io
 import re
+import time
 from dataclasses import dataclass
 from urllib.parse import unquote
 
@@ -10,7 +11,7 @@ from python_multipart import MultipartParser
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 
-from isthmus.errors import OptionError, UnsupportedFormatError
+from isthmus.errors import LimitError, OptionError, UnsupportedFormatError
 from isthmus.server.pool import Pool
 
 _BINARY = {"type": "string", "format": "binary"}
@@ -21,6 +22,9 @@ _FORM = {
     "additionalProperties": False,
 }
 _LONGEST_NAME = 255
+# Processor time for a form. The parser searches real ones in C, but loops in Python over near-boundaries.
+_FORM_SECONDS, _FORM_SECONDS_A_BYTE = 0.1, 1e-8
+_FORM_PIECE = 64 * 1024
 
 
 @dataclass(frozen=True)
@@ -90,7 +94,11 @@ class _Form:
                         "on_end": self._on_end,
                     },
                 )
-                parser.write(body)
+                began = time.thread_time()
+                for start in range(0, len(body), _FORM_PIECE):
+                    if time.thread_time() - began > _FORM_SECONDS + start * _FORM_SECONDS_A_BYTE:
+                        raise LimitError("the form is over the limit on time to read; send a raw body")
+                    parser.write(body[start : start + _FORM_PIECE])
             except FormParserError:
                 self._complete = False
             if not self._complete:

@@ -18,6 +18,7 @@ from PIL import Image
 import isthmus
 
 PATIENCE = 60  # seconds; only a failing test ever waits this long
+_stopping = []
 
 
 def wait_until(condition):
@@ -44,12 +45,12 @@ class Server:
     def wait_for(self, sample, value):
         wait_until(lambda: self.metric(sample) == value)
 
-    def begin(self, target, body=b"", length=None, headers=""):
-        """Send a POST, or with a larger `length` only the start of one, and return its connection."""
+    def begin(self, target, body=b"", length=None, headers="", method="POST"):
+        """Send a request, or with a larger `length` only the start of one, and return its connection."""
         connection = self._stack.enter_context(socket.create_connection(("127.0.0.1", self.port), PATIENCE))
         if "chunked" not in headers:
             headers += f"Content-Length: {length or len(body)}\r\n"
-        connection.sendall(f"POST {target} HTTP/1.1\r\nHost: test\r\n{headers}\r\n".encode() + body)
+        connection.sendall(f"{method} {target} HTTP/1.1\r\nHost: test\r\n{headers}\r\n".encode() + body)
         return connection
 
     @staticmethod
@@ -70,12 +71,11 @@ class Server:
 @contextmanager
 def in_thread(**options):
     uvicorn = pytest.importorskip("uvicorn")
-    from isthmus.server.app import create_app
+    from isthmus.server.command import configure, listen
     from isthmus.server.settings import Settings
 
-    app = create_app(Settings(**{"workers": 2, **options}))
-    server = uvicorn.Server(uvicorn.Config(app, port=0, log_config=None, access_log=False, ws="none"))
-    thread = threading.Thread(target=server.run, daemon=True)
+    server = uvicorn.Server(configure(Settings(**{"workers": 2, **options})))
+    thread = threading.Thread(target=server.run, args=[[listen("127.0.0.1", 0)]], daemon=True)
     thread.start()
     try:
         wait_until(lambda: server.started)
@@ -83,7 +83,16 @@ def in_thread(**options):
             yield Server(server.servers[0].sockets[0].getsockname()[1], stack, options.get("api_key"))
     finally:
         server.should_exit = True
+        _stopping.append(thread)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def all_servers_stop():
+    """uvicorn sleeps for 0.2 s as it stops, which no test waits for."""
+    yield
+    for thread in _stopping:
         thread.join(PATIENCE)
+        assert not thread.is_alive()
 
 
 @pytest.fixture(scope="module")
@@ -102,12 +111,13 @@ def serve():
 
 @pytest.fixture
 def serve_command():
-    """Runs `isthmus serve` with the variables given. The server has the process as `process`."""
+    """Runs some Python and then `isthmus serve`, with the variables given. The server has its `process`."""
     pytest.importorskip("uvicorn")
     with ExitStack() as stack:
 
-        def start(**variables):
-            command = [sys.executable, "-m", "isthmus", "serve", "--port", "0"]
+        def start(prelude="", **variables):
+            program = f"{prelude}\nfrom isthmus.cli import main; main()"
+            command = [sys.executable, "-c", program, "serve", "--port", "0"]
             process = subprocess.Popen(command, env=os.environ | variables, stderr=subprocess.PIPE, text=True)
             stack.enter_context(process)
             stack.callback(process.kill)

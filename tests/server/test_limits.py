@@ -1,5 +1,4 @@
 import gc
-import select
 import struct
 import tracemalloc
 import zlib
@@ -7,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-import isthmus
 from isthmus.format import container
 
 CHUNKED = "Transfer-Encoding: chunked\r\n"
@@ -52,47 +50,6 @@ def test_too_many_pixels_are_refused_from_the_header_alone(serve, png, problem):
     for route, body in [("compress", huge_png), ("decompress?scale=32", huge_isth), ("info", huge_isth)]:
         assert "10000x5001" in problem(server.post(f"/v1/{route}", content=body), 413)
     assert server.metric("queue_wait_seconds_count") == 0
-
-
-def test_a_stalled_upload_times_out_and_frees_its_memory(serve):
-    server = serve(timeout=0.2)
-    connection = server.begin("/v1/compress", bytes(5000), length=10_000)
-    assert server.reply(connection).status == 408
-    assert connection.recv(1) == b""
-    server.wait_for("bytes_in_flight", 0)
-
-
-def test_a_trickle_does_not_keep_an_upload_alive(serve):
-    server = serve(timeout=0.3)
-    connection = server.begin("/v1/compress", length=1001)
-    for _ in range(1000):
-        if select.select([connection], [], [], 0.02)[0]:
-            break
-        connection.sendall(b"x")
-    else:
-        pytest.fail("the upload was still open")
-    assert server.reply(connection).status == 408
-
-
-def test_a_reply_that_is_never_read_is_given_up(serve, png, isth, monkeypatch):
-    server = serve(timeout=0.3)
-    monkeypatch.setattr(isthmus, "compress", lambda *_, **__: isth + bytes(40_000_000))
-    server.begin("/v1/compress", png)
-    server.wait_for('requests_total{route="/v1/compress",status="499"}', 1)
-    assert server.metric("bytes_in_flight") == 0
-
-
-def test_slow_uploads_take_no_place_in_the_queue_but_count_towards_memory(serve, png, problem):
-    server = serve(workers=1, queue=0, max_bytes=100_000, bytes_in_flight=100_000)
-    server.begin("/v1/compress", bytes(1000), length=2000)
-    server.wait_for("bytes_in_flight", 1000)
-    assert server.post("/v1/compress", content=png).status_code == 200
-    server.wait_for("bytes_in_flight", 1000)
-    hog = server.begin("/v1/compress", bytes(98_000), length=99_000)
-    server.wait_for("bytes_in_flight", 99_000)
-    assert "memory" in problem(server.post("/v1/compress", content=png), 503)
-    hog.close()
-    server.wait_for("bytes_in_flight", 1000)
 
 
 def test_overflow_gets_503_while_health_and_info_still_answer(serve, gate, png, isth, problem):

@@ -166,10 +166,33 @@ def test_any_file_name_gives_a_valid_content_disposition(server, png, sent, expe
         ("decompress?scale=3", "scale"),
         ("decompress?format=eps", "png"),
         ("info?a%0Ab=1", "no option"),
+        ("compress?quality=30&quality=90", "'quality' is given 2 times"),
+        ("decompress?scale=2&sc%61le=2", "'scale' is given 2 times"),
     ],
 )
 def test_a_bad_option_is_named(server, png, problem, target, cause):
     assert cause in problem(server.post(f"/v1/{target}", content=png), 422)
+
+
+@pytest.mark.parametrize(
+    ("target", "cause"),
+    [
+        ("/v1/compress?model=" + "x" * 30_000, "choose from"),
+        ("/v1/compress?target_size=" + "9+" * 15_000, "is not a size"),
+        ("/v1/compress?" + "%00" * 10_000, "no option"),
+        ("/v1/compress?" + "&".join(map(str, range(5000))), "no option"),
+        ("/" + "x" * 30_000, "Not Found"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_neither_an_error_nor_its_log_line_repeats_a_long_input(server, caplog, target, cause):
+    caplog.set_level("INFO", "isthmus.access")
+    response = server.post(target)
+    assert cause in response.json()["detail"]
+    assert len(response.content) < 600
+    server.get("/health")  # on the same connection, so the line has been written
+    assert any(cause in line for line in caplog.messages)
+    assert max(map(len, caplog.messages)) < 1000
 
 
 @pytest.mark.parametrize("route", ["compress", "decompress", "info"])

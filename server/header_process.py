@@ -1,0 +1,63 @@
+"""The process that reads uploads' headers for headers.py: a pickled request in, a pickled answer out.
+
+The kernel ends a reading that runs out of time. So readings happen in a fork, which is replaced at once.
+"""
+
+import os
+import pickle
+import signal
+import sys
+import traceback
+from contextlib import suppress
+from importlib import import_module
+from typing import BinaryIO
+
+from PIL import Image
+
+from isthmus.errors import DamagedFileError, IsthmusError
+from isthmus.pictures import intake
+
+# Intake imports these when a file needs them, which would be counted in that file's time.
+_OPTIONAL_READERS = ("pillow_heif", "pillow_jxl", "tifffile", "imagecodecs")
+
+
+def main() -> None:
+    """Ends with its input, and not on SIGTERM: the service may still have requests in hand."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # out of the way of a library that prints
+    Image.init()
+    for name in _OPTIONAL_READERS:
+        with suppress(ImportError):
+            import_module(name)
+
+    while os.fork():
+        ending = os.waitstatus_to_exitcode(os.wait()[1])
+        if ending >= 0 or ending == -signal.SIGKILL:  # which may have come in the middle of a message
+            return
+        crash = DamagedFileError("the file is damaged: its headers crash the reader")
+        _send(answers, None if ending == -signal.SIGPROF else crash)
+    with suppress(EOFError):
+        while True:
+            _send(answers, _measure(*pickle.load(sys.stdin.buffer)))
+
+
+def _measure(data: bytes, max_pixels: int, seconds: float) -> tuple[int, int] | Exception:
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    try:
+        return intake.measure(data, max_pixels)
+    except (IsthmusError, MemoryError) as error:
+        return error
+    except Exception:
+        return RuntimeError(traceback.format_exc())
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+
+
+def _send(answers: BinaryIO, answer: object) -> None:
+    pickle.dump(answer, answers)
+    answers.flush()
+
+
+if __name__ == "__main__":
+    main()
