@@ -10,11 +10,10 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from isthmus.server.service import CurrentService
 
 _BEARER = HTTPBearer(auto_error=False, description="Needed only when the service has ISTHMUS_API_KEY set.")
+_Sent = Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]
 
 
-async def require_key(
-    service: CurrentService, sent: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]
-) -> None:
+async def require_key(service: CurrentService, sent: _Sent) -> None:
     key = service.settings.api_key
     if key is None:
         return
@@ -25,6 +24,11 @@ async def require_key(
     else:
         detail = "the API key is wrong"
     raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+
+
+async def require_key_unless_public(service: CurrentService, sent: _Sent) -> None:
+    if not service.settings.public_images:
+        await require_key(service, sent)
 
 
 def _digest(text: str) -> bytes:

@@ -7,7 +7,7 @@ from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
 import isthmus
-from isthmus.server import headers, page, problems, replies, routes
+from isthmus.server import headers, images, page, problems, replies, routes
 from isthmus.server.access_log import AccessLog
 from isthmus.server.catalogue import Catalogue
 from isthmus.server.metrics import Metrics
@@ -31,8 +31,9 @@ def create_app(settings: Settings) -> FastAPI:
     app = FastAPI(
         title="Isthmus",
         version=isthmus.__version__,
-        description="Compress and decompress pictures. The service keeps nothing and fetches no URLs. "
-        "If it has an API key, send `Authorization: Bearer KEY`. Errors are `application/problem+json`.",
+        description="Compress, decompress and deliver pictures. The service writes nothing and fetches no "
+        "URLs. If it has an API key, send `Authorization: Bearer KEY`. Errors are "
+        "`application/problem+json`.",
         lifespan=lifespan,
         # The stock pages run scripts from another site; page.py has one that needs no network.
         docs_url=None,
@@ -43,6 +44,7 @@ def create_app(settings: Settings) -> FastAPI:
     )
     app.state.service = service
     app.include_router(routes.guarded)
+    app.include_router(images.router)
     app.include_router(routes.unguarded)
     if settings.page:
         app.include_router(page.router)
@@ -54,9 +56,9 @@ def create_app(settings: Settings) -> FastAPI:
         app.add_middleware(
             CORSMiddleware,
             allow_origins=settings.allowed_origins,
-            allow_methods=["GET", "POST"],
-            allow_headers=["Authorization", "Content-Type"],
-            expose_headers=[*replies.HEADERS, "Retry-After"],
+            allow_methods=["GET", "HEAD", "POST"],
+            allow_headers=["Authorization", "Content-Type", "If-None-Match"],
+            expose_headers=[*replies.HEADERS, "ETag", "Retry-After"],
         )
     app.add_middleware(AccessLog, metrics=metrics)
     return app

@@ -21,6 +21,7 @@ _MOST_BAD_OPTIONS = 3
 
 MEANINGS = {
     401: "The service has an API key, and the request does not carry it.",
+    404: "There is no such picture, or the service has no folder of them.",
     406: "The Accept header allows none of the output formats.",
     408: "The upload stalled.",
     413: "The body, the picture or its metadata is over a limit.",

@@ -8,14 +8,15 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 import isthmus
-from isthmus.errors import ModelError
 from isthmus.format import container
 from isthmus.format.limits import check_dimensions
 from isthmus.format.models import default_model
 from isthmus.format.signatures import MEDIA_TYPE
-from isthmus.pictures.output import FORMATS, render
+from isthmus.pictures.delivery import Rendition
+from isthmus.pictures.output import FORMATS
 from isthmus.server import problems, replies, upload
 from isthmus.server.api_key import require_key
+from isthmus.server.negotiation import Accept
 from isthmus.server.schemas import (
     DEFAULT_TUNE,
     CompressOptions,
@@ -49,7 +50,11 @@ async def compress(
     outcome = await service.run(request, await service.measure(picture), partial(encode, picture.data))
     service.metrics.count_compression(len(picture.data), len(outcome.value))
     header = container.read_layout(outcome.value).header  # its size is upright, as the input's may not be
-    return replies.file_reply(picture, outcome, header.size_at(1), header.model_id, MEDIA_TYPE, ".isth")
+    reply = replies.file_reply(
+        outcome.value, MEDIA_TYPE, header.size_at(1), len(picture.data), header.model_id, outcome
+    )
+    reply.headers["Content-Disposition"] = replies.content_disposition(picture.name, ".isth")
+    return reply
 
 
 @guarded.post(
@@ -64,30 +69,16 @@ async def decompress(
     request: Request, options: Annotated[DecompressOptions, Query()], service: CurrentService
 ) -> Response:
     """Decompress a `.isth` file, to the same bytes as `isthmus decompress`."""
-    format = options.format or replies.negotiate(",".join(request.headers.getlist("accept")))
-    named = None if options.model is None else service.catalogue.named(options.model)
+    format = options.format or Accept(request).best()
+    rendition = Rendition(
+        format, options.scale, options.width, options.height, options.quality, options.strip
+    )
+    model = None if options.model is None else service.catalogue.named(options.model)
     file = await service.admit(request)
-    header = container.read_layout(file.data).header
-    check_dimensions(header.width, header.height, service.settings.max_pixels)
-    model = named or service.catalogue.with_id(header.model_id)
-    if model is None:
-        raise ModelError(f"the file needs model {header.model_id}, which this service has not loaded")
-
-    def work(threads: int) -> bytes:
-        image = isthmus.decompress(
-            file.data,
-            model=model,
-            threads=threads,
-            scale=options.scale,
-            max_pixels=service.settings.max_pixels,
-        )
-        return render(image, format, threads)
-
-    # A thumbnail's alpha plane may be unpacked at full size, so only one side is discounted.
-    outcome = await service.run(request, (header.width // options.scale, header.height), work)
-    output = FORMATS[format]
-    size = header.size_at(options.scale)
-    reply = replies.file_reply(file, outcome, size, model.id, output.media_type, output.extensions[0])
+    reply = await service.decompress(request, file.data, rendition, model)
+    reply.headers["Content-Disposition"] = replies.content_disposition(
+        file.name, FORMATS[format].extensions[0]
+    )
     reply.headers["Vary"] = "Accept"
     return reply
 
@@ -108,6 +99,7 @@ async def info(request: Request, _: Annotated[Options, Query()], service: Curren
     return FileInfo(**asdict(replace(facts, model_name=model.name if model else None)))
 
 
+@guarded.head("/v1/models", include_in_schema=False)
 @guarded.get("/v1/models", response_description="A list of models, the default first.")
 async def models(service: CurrentService) -> list[ModelInfo]:
     """List the models that requests may name."""
@@ -118,6 +110,7 @@ async def models(service: CurrentService) -> list[ModelInfo]:
     ]
 
 
+@guarded.head("/metrics", include_in_schema=False)
 @guarded.get(
     "/metrics",
     response_class=Response,

@@ -2,10 +2,10 @@
 
 from enum import IntEnum, StrEnum
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from isthmus.format import models
-from isthmus.pictures.output import FORMATS
+from isthmus.pictures.output import FORMATS, format_named
 
 # Built from the codec's own lists, which mypy cannot follow.
 Tune = StrEnum("Tune", list(models.TUNES))  # type: ignore[misc]
@@ -34,10 +34,28 @@ class CompressOptions(Options):
     strip: bool = Field(False, description="Leave out EXIF and XMP. Colour and orientation stay right.")
 
 
-class DecompressOptions(Options):
-    format: Format | None = Field(None, description="Without it, `Accept` decides, and PNG is the default.")
+class PictureOptions(Options):
+    format: Format | None = Field(None, description="Without it, `Accept` decides. `jpg` means `jpeg`.")
+    width: int | None = Field(None, ge=1, description="Shrink the picture to fit. It is never enlarged.")
+    height: int | None = Field(None, ge=1, description="Likewise. The picture keeps its shape.")
+    quality: int | None = Field(
+        None, ge=0, le=100, description="For JPEG, AVIF or WebP, on that format's own scale."
+    )
+
+    @field_validator("format", mode="before")
+    @classmethod
+    def _any_spelling(cls, format: object) -> object:
+        return format_named(format) if isinstance(format, str) else format
+
+
+class DecompressOptions(PictureOptions):
     scale: Scale = Field(Scale(1), description="Divides each side, and decodes only the coarse levels.")
     model: str | None = Field(None, description="A name from `/v1/models`. The file's own by default.")
+    strip: bool = Field(False, description="Leave out EXIF and XMP. Colour and orientation stay right.")
+
+
+class ImageOptions(PictureOptions):
+    v: str | None = Field(None, description="Has no effect. Change it to get past a cache.")
 
 
 class FileInfo(BaseModel):

@@ -1,16 +1,23 @@
-"""What the routes share, and the steps that every route with an upload takes."""
+"""What the routes share, and the steps that several of them take."""
 
 import asyncio
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, TypeVar
 
-from fastapi import Depends, Request
+from fastapi import Depends, Request, Response
 from starlette.requests import ClientDisconnect
 
 import isthmus
-from isthmus.errors import OptionError
+from isthmus.errors import ModelError, OptionError
+from isthmus.format import container
+from isthmus.format.limits import check_dimensions
+from isthmus.format.models import Model
+from isthmus.pictures.delivery import Rendition
+from isthmus.pictures.output import FORMATS
+from isthmus.server import replies
 from isthmus.server.catalogue import Catalogue
 from isthmus.server.headers import HeaderReader
 from isthmus.server.metrics import Metrics
@@ -47,6 +54,22 @@ class Service:
             strip=options.strip,
             max_pixels=self.settings.max_pixels,
         )
+
+    async def decompress(
+        self, request: Request, data: bytes, rendition: Rendition, model: Model | None = None
+    ) -> Response:
+        header, max_pixels = container.read_layout(data).header, self.settings.max_pixels
+        check_dimensions(header.width, header.height, max_pixels)
+        model = model or self.catalogue.with_id(header.model_id)
+        if model is None:
+            raise ModelError(f"the file needs model {header.model_id}, which this service has not loaded")
+        decompress = partial(isthmus.decompress, data, model=model, max_pixels=max_pixels)
+        # A thumbnail's alpha plane may be unpacked at full size, so only one side is discounted.
+        charge = header.width // rendition.decoding_scale(header), header.height
+        outcome = await self.run(request, charge, partial(rendition.make, header, decompress))
+        file, size = outcome.value
+        media_type = FORMATS[rendition.format].media_type
+        return replies.file_reply(file, media_type, size, len(data), model.id, outcome)
 
     async def admit(self, request: Request) -> Upload:
         """Read an upload that is bound for the pool, unless the pool has no place for it."""

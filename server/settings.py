@@ -38,6 +38,10 @@ class Settings(BaseSettings):
     cors_origins: str = ""
     models: DirectoryPath | None = None
     page: bool = True
+    root: DirectoryPath | None = None
+    public_images: bool = False
+    send_metadata: bool = False
+    max_age: NonNegativeInt = 86_400
     max_bytes: Size = 50_000_000
     max_pixels: PositiveInt = 50_000_000
     timeout: float = Field(30, gt=0, allow_inf_nan=False)
@@ -57,7 +61,7 @@ class Settings(BaseSettings):
         # Kubernetes sets ISTHMUS_PORT=tcp://... in every pod that has a Service named isthmus.
         return DEFAULT_PORT if str(port).startswith("tcp://") else port
 
-    @field_validator("models", mode="before")
+    @field_validator("models", "root", mode="before")
     @classmethod
     def _empty_is_no_folder(cls, folder: Any) -> Any:
         return folder or None

@@ -10,12 +10,11 @@ from isthmus.cli import dispatch
 from isthmus.cli.operations import PICTURE_SUFFIXES, SUFFIX, Compression, Decompression
 from isthmus.errors import OptionError
 from isthmus.format.limits import MAX_PIXELS
-from isthmus.pictures.output import FORMATS
+from isthmus.pictures.delivery import Rendition
+from isthmus.pictures.output import FORMAT_BY_EXTENSION, FORMATS, format_named
 from isthmus.system.options import parse_size
 
 Command = Callable[..., None]
-
-_FORMAT_BY_EXTENSION = {extension: name for name in FORMATS for extension in FORMATS[name].extensions}
 
 # Files that cannot be read are reported one by one, so click is not to check them.
 PATH = click.Path(readable=False, allow_dash=True)
@@ -33,7 +32,7 @@ class _Size(click.ParamType):
 
 class _Format(click.Choice[str]):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
-        return _FORMAT_BY_EXTENSION.get(f".{value.lower()}") or super().convert(value, param, ctx)
+        return super().convert(format_named(value), param, ctx)
 
 
 def _inputs_and_output(command: Command) -> Command:
@@ -138,6 +137,16 @@ def compress(
     default=1,
     help="Decode a thumbnail, smaller by this factor, in a fraction of the time.",
 )
+@click.option("--width", type=click.IntRange(1), metavar="PIXELS", help="Shrink to fit this width.")
+@click.option("--height", type=click.IntRange(1), metavar="PIXELS", help="Shrink to fit this height.")
+@click.option(
+    "-q",
+    "--quality",
+    type=click.IntRange(0, 100),
+    metavar="0..100",
+    help="For JPEG, AVIF or WebP, on its own scale.  [default: 95, 90, lossless]",
+)
+@click.option("--strip", is_flag=True, help="Drop EXIF and XMP, GPS included. Colour stays right.")
 @click.option("--partial", is_flag=True, help="Accept the first part of a file, and decode what it holds.")
 @_shared_options
 @click.pass_context
@@ -146,6 +155,10 @@ def decompress(
     /,
     format_name: str | None,
     scale: int,
+    width: int | None,
+    height: int | None,
+    quality: int | None,
+    strip: bool,
     partial: bool,
     model: str | None,
     max_pixels: int,
@@ -158,12 +171,13 @@ def decompress(
     \b
     Examples:
       isthmus decompress photo.isth -o restored.png
-      isthmus decompress archive/ -o thumbnails/ --scale 8 --format jpeg
+      isthmus decompress archive/ -o thumbnails/ --width 300 --format jpeg -q 80 --strip
       head -c 4000 photo.isth | isthmus decompress - --partial > preview.png
     """
     request = dispatch.Request(**options)
     extension = "" if request.is_batch else Path(request.output or "").suffix.lower()
-    format_name = format_name or _FORMAT_BY_EXTENSION.get(extension or ".png")
+    format_name = format_name or FORMAT_BY_EXTENSION.get(extension or ".png")
     if format_name is None:
         ctx.fail(f"cannot write '{extension}' files; give --format, one of {', '.join(FORMATS)}")
-    ctx.exit(dispatch.run(Decompression(model, format_name, scale, partial, max_pixels), request))
+    rendition = Rendition(format_name, scale, width, height, quality, strip)
+    ctx.exit(dispatch.run(Decompression(model, rendition, partial, max_pixels), request))

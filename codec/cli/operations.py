@@ -1,5 +1,6 @@
 """Compressing and decompressing as the command line sees them: bytes to bytes, and names to names."""
 
+import functools
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from isthmus.format import container
 from isthmus.format.limits import check_dimensions
 from isthmus.format.signatures import PREFIX_BYTES
 from isthmus.pictures import output
+from isthmus.pictures.delivery import Rendition
 from isthmus.system.notices import collect_notices
 
 if TYPE_CHECKING:
@@ -103,23 +105,17 @@ class Decompression:
     input_kind: ClassVar[str] = f"{SUFFIX} files"
 
     model: "Model | str | None"
-    format: str
-    scale: int
+    rendition: Rendition
     partial: bool
     max_pixels: int
 
     def convert(self, data: bytes, threads: int | None) -> Converted:
+        decompress = functools.partial(
+            isthmus.decompress, data, model=self.model, partial=self.partial, max_pixels=self.max_pixels
+        )
         with collect_notices() as notices:
-            image = isthmus.decompress(
-                data,
-                model=self.model,
-                threads=threads,
-                scale=self.scale,
-                partial=self.partial,
-                max_pixels=self.max_pixels,
-            )
-            rendered = output.render(image, self.format, threads)
-        return Converted(rendered, image.width, image.height, tuple(notices))
+            rendered, size = self.rendition.make(container.read_layout(data).header, decompress, threads)
+        return Converted(rendered, *size, tuple(notices))
 
     def check_start(self, start: bytes) -> None:
         container.read_layout(start)
@@ -127,10 +123,12 @@ class Decompression:
     def memory_needed(self, data: bytes) -> int:
         header = container.read_layout(data).header
         check_dimensions(header.width, header.height, self.max_pixels)
-        return PEAK_BYTES_PER_PIXEL * header.width * header.height // self.scale**2
+        return (
+            PEAK_BYTES_PER_PIXEL * header.width * header.height // self.rendition.decoding_scale(header) ** 2
+        )
 
     def name_alone(self, source: Path) -> str:
-        extensions = output.FORMATS[self.format].extensions
+        extensions = output.FORMATS[self.rendition.format].extensions
         if not _is_isth(source.name):
             return source.name + extensions[0]
         return source.stem if source.stem.lower().endswith(extensions) else source.stem + extensions[0]
@@ -139,7 +137,7 @@ class Decompression:
         """a.png.isth has the first claim to a.png; beside it, a.isth becomes a.png.png."""
         name = self.name_alone(source)
         while name != source.stem and os.path.lexists(source.with_name(name + SUFFIX)):
-            name += output.FORMATS[self.format].extensions[0]
+            name += output.FORMATS[self.rendition.format].extensions[0]
         return name
 
     def is_output_name(self, name: str) -> bool:

@@ -237,6 +237,18 @@ def read(data: bytes | memoryview, *, partial: bool = False) -> Contents:
     return contents
 
 
+def without_metadata(data: bytes | memoryview) -> bytes:
+    """The same picture, not coded again, without EXIF, XMP or chunks of unknown kinds."""
+    contents = read(data)
+    chunks, position = [], 0
+    for part in contents.layout.parts:
+        if part.kind is None:
+            position += 1
+        elif part.kind in _KNOWN_KINDS - {Kind.EXIF, Kind.XMP}:
+            chunks.append(Chunk(part.kind, position, bytes(contents.chunks[part.kind])))
+    return write(contents.layout.header, [bytes(segment) for segment in contents.segments], chunks)
+
+
 def _file_order(positions: Sequence[int]) -> list[int]:
     """Section 3: indices into the segments followed by the chunks, in the order that the file holds them."""
     places = [2 * index + 1 for index in range(SEGMENTS)] + [2 * position for position in positions]

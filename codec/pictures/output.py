@@ -1,20 +1,22 @@
 """Writing a decompressed picture in a format that other programs read, with its look and its metadata."""
 
 import io
+import struct
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, PngImagePlugin
 
 from isthmus.errors import LimitError, OptionError
 from isthmus.format.limits import MAX_SIDE
-from isthmus.format.metadata import Metadata
+from isthmus.format.metadata import PNG_UNIT, Metadata
 from isthmus.pictures import exif
 from isthmus.system.machine import thread_count
 from isthmus.system.notices import notify
 
 _JPEG_EXIF_BYTES, _JPEG_XMP_BYTES = 65527, 65504  # what one marker segment holds after its name
+_FULL_CHROMA_QUALITY = 90
 
 
 @dataclass(frozen=True)
@@ -56,10 +58,27 @@ FORMATS = {
         "image/x-portable-anymap", (".ppm", ".pgm", ".pnm"), "PPM", holds_alpha=False, holds_metadata=False
     ),
 }
+FORMAT_BY_EXTENSION = {extension: name for name in FORMATS for extension in FORMATS[name].extensions}
 
 
-def render(image: Image.Image, format: str, threads: int | None = None) -> bytes:
-    """The file for an image from `decompress`. What `format` cannot hold is reported in a notice."""
+def format_named(name: str) -> str:
+    """The key in FORMATS for a spelling such as `JPG`. Any other name comes back unchanged."""
+    return FORMAT_BY_EXTENSION.get(f".{name.lower()}", name)
+
+
+def render(
+    image: Image.Image,
+    format: str,
+    threads: int | None = None,
+    *,
+    quality: int | None = None,
+    compact: bool = False,
+) -> bytes:
+    """The file for an image from `decompress`. What `format` cannot hold is reported in a notice.
+
+    quality: 0 to 100, on the scale of the format's own encoder. It makes WebP lossy.
+    compact: take several times as long over a lossless PNG or WebP, to make it smaller.
+    """
     if format not in FORMATS:
         raise OptionError(f"format must be one of {', '.join(FORMATS)}, not {format!r}")
     target = FORMATS[format]
@@ -69,11 +88,16 @@ def render(image: Image.Image, format: str, threads: int | None = None) -> bytes
             f"{target.max_side:,} pixels a side; use PNG"
         )
     metadata = Metadata.from_info(image.info)
+    options = _options(format, quality, compact)
     if format == "png":
+        if compact or image.mode == "P":
+            return _pillows_png(image, metadata)
         from isthmus.pictures.png_writer import write_png
 
         return write_png(image, metadata, thread_count(threads))
 
+    if format != "tiff" or image.has_transparency_data:
+        image = without_palette(image)
     image, profile = _carry_colour(image, metadata, target)
     if image.mode in ("LA", "RGBA") and not target.holds_alpha:
         notify(f"{target.title} has no transparency, so the picture was flattened onto white")
@@ -81,9 +105,9 @@ def render(image: Image.Image, format: str, threads: int | None = None) -> bytes
         flat.paste(image, mask=image)
         image = flat
     metadata = _what_fits(replace(metadata, icc_profile=profile, gamma=None, chromaticity=None), format)
-    options = target.options | {"icc_profile": None} | metadata.to_info()
+    options = options | {"icc_profile": None} | metadata.to_info()
     if format == "avif":
-        options["max_threads"] = thread_count(threads)
+        options["max_threads"] = max(2, thread_count(threads))  # libaom's bytes differ on one thread alone
     if format == "tiff":
         tags = exif.descriptive_tags(metadata.exif)
         options["tiffinfo"] = tags | ({ExifTags.Base.XMLPacket: metadata.xmp} if metadata.xmp else {})
@@ -92,11 +116,40 @@ def render(image: Image.Image, format: str, threads: int | None = None) -> bytes
     return file.getvalue()
 
 
+def without_palette(image: Image.Image) -> Image.Image:
+    return image.convert("RGBA" if image.has_transparency_data else "RGB") if image.mode == "P" else image
+
+
+def _options(format: str, quality: int | None, compact: bool) -> dict[str, Any]:
+    options = FORMATS[format].options
+    if quality is None:
+        return options | {"method": 4, "quality": 50} if compact and format == "webp" else options
+    if format == "webp":
+        return {"quality": quality}
+    if format in ("jpeg", "avif"):
+        subsampling = "4:4:4" if quality >= _FULL_CHROMA_QUALITY else "4:2:0"
+        return options | {"quality": quality, "subsampling": subsampling}
+    notify(f"{FORMATS[format].title} is lossless, so the quality has no effect")
+    return options
+
+
+def _pillows_png(image: Image.Image, metadata: Metadata) -> bytes:
+    chunks = PngImagePlugin.PngInfo()
+    for name, numbers in (b"gAMA", metadata.gamma and [metadata.gamma]), (b"cHRM", metadata.chromaticity):
+        if numbers:
+            chunks.add(name, struct.pack(f">{len(numbers)}I", *(round(n * PNG_UNIT) for n in numbers)))
+    if metadata.xmp:
+        chunks.add_itxt("XML:com.adobe.xmp", metadata.xmp)
+    file = io.BytesIO()
+    image.save(file, "png", pnginfo=chunks, **{"icc_profile": None} | metadata.to_info())
+    return file.getvalue()
+
+
 def _carry_colour(image: Image.Image, metadata: Metadata, target: Format) -> tuple[Image.Image, bytes]:
     """The image and the profile to write. Where the profile cannot go along, it is applied."""
     from isthmus.pictures import icc
 
-    mode, profile = image.mode.removesuffix("A"), metadata.icc_profile
+    mode, profile = "L" if image.mode in ("L", "LA") else "RGB", metadata.icc_profile
     if not profile and (metadata.gamma or metadata.chromaticity):
         with suppress(ValueError):  # Viewers ignore such numbers too.
             profile = icc.make_profile(metadata.gamma, metadata.chromaticity, grey=mode == "L")

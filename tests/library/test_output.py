@@ -126,3 +126,41 @@ def test_an_unknown_format_or_a_picture_too_large_for_one_is_refused(photo):
         render(photo(), "eps")
     with pytest.raises(isthmus.LimitError, match="16,383"):
         render(Image.new("L", (16384, 1)), "webp")
+
+
+@pytest.mark.parametrize("transparent", [False, True])
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_palette_keeps_its_look_and_where_possible_its_indices(format, transparent, photo, display_p3):
+    image = photo().quantize(20)
+    image.info = {"icc_profile": display_p3} | ({"transparency": 3} if transparent else {})
+    result, notices = rendered(image, format)
+    expected, expected_notices = rendered(image.convert("RGBA" if transparent else "RGB"), format)
+    assert np.array_equal(result.convert("RGBA"), expected.convert("RGBA")) and notices == expected_notices
+    assert result.info.get("icc_profile") == expected.info.get("icc_profile")
+    if format == "png" or (format == "tiff" and not transparent):
+        assert result.mode == "P" and np.array_equal(result, image)
+
+
+@pytest.mark.parametrize("format", ["png", "webp"])
+def test_a_compact_file_is_smaller_and_holds_the_same(format, full_picture, sample_photo):
+    image = Image.fromarray(sample_photo[:100, :150])
+    image.info = full_picture.info | {"gamma": 0.5, "chromaticity": icc.SRGB_CHROMATICITY}
+    files = render(image, format), render(image, format, compact=True)
+    quick, compact = (Image.open(io.BytesIO(file)) for file in files)
+    assert len(files[1]) < len(files[0])
+    assert np.array_equal(compact, image) and np.array_equal(quick, image) and compact.info == quick.info
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_quality_sets_the_size_of_a_lossy_format_and_is_remarked_on_for_others(format, photo):
+    with collect_notices() as notices:
+        low, high = (render(photo(), format, quality=quality) for quality in (0, 90))
+    if format in ("jpeg", "webp", "avif"):
+        assert len(low) < len(high) <= len(render(photo(), format)) and not notices
+    else:
+        assert low == high and "no effect" in notices[0]
+
+
+def test_avif_is_the_same_on_any_number_of_threads(sample_photo):
+    image = Image.fromarray(sample_photo)
+    assert len({render(image, "avif", threads, quality=60) for threads in (1, 2, 5)}) == 1

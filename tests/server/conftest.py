@@ -96,9 +96,14 @@ def all_servers_stop():
 
 
 @pytest.fixture(scope="module")
-def server():
-    """With default settings, shared by a module's tests."""
-    with in_thread() as running:
+def server_options():
+    return {}
+
+
+@pytest.fixture(scope="module")
+def server(server_options):
+    """Shared by a module's tests."""
+    with in_thread(**server_options) as running:
         yield running
 
 

@@ -1,5 +1,3 @@
-import pytest
-
 KEY = "s3cret-key"
 ORIGIN = "https://app.example"
 
@@ -48,6 +46,7 @@ def test_a_listed_origin_may_send_its_key_and_read_errors(serve):
     assert "access-control-allow-origin" not in stranger.headers
 
 
-@pytest.mark.parametrize("path", ["/", "/docs", "/static/page.js", "/page/compare"])
-def test_the_page_can_be_turned_off(serve, problem, path):
-    problem(serve(page=False).get(path), 404)
+def test_the_page_can_be_turned_off(serve, problem):
+    server = serve(page=False)
+    for path in "/", "/docs", "/static/page.js", "/page/compare":
+        problem(server.get(path), 404)

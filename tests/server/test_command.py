@@ -53,6 +53,7 @@ def test_serving_needs_no_tensorflow_and_reads_its_settings_from_the_environment
         ("ISTHMUS_TIMEOUT", "inf"),
         ("ISTHMUS_API_KEY", ""),
         ("ISTHMUS_API_KEY", "hunter2\n"),
+        ("ISTHMUS_ROOT", "missing"),
         ("ISTHMUS_MODELS", "missing"),
         ("ISTHMUS_MODELS", "."),
     ],

@@ -11,6 +11,11 @@ from isthmus.format import container
 CHUNKED = "Transfer-Encoding: chunked\r\n"
 
 
+@pytest.fixture(scope="module")
+def server_options():
+    return {"max_bytes": 1000}
+
+
 def chunk(data):
     return b"%x\r\n%s\r\n" % (len(data), data)
 
@@ -21,23 +26,20 @@ def test_a_body_may_be_exactly_the_limit(serve, png, problem):
     assert f"{len(png):,} bytes" in problem(server.post("/v1/compress", content=png + b"\0"), 413)
 
 
-def test_a_declared_excess_is_refused_before_the_client_is_told_to_continue(serve):
-    server = serve(max_bytes=1000)
+def test_a_declared_excess_is_refused_before_the_client_is_told_to_continue(server):
     connection = server.begin("/v1/compress", length=1001, headers="Expect: 100-continue\r\n")
     assert connection.recv(12) == b"HTTP/1.1 413"
 
 
 @pytest.mark.parametrize("route", ["/v1/compress", "/v1/decompress", "/v1/info", "/page/compare"])
 @pytest.mark.parametrize("content_type", ["image/png", "multipart/form-data; boundary=b"])
-def test_a_chunked_body_is_refused_while_it_is_still_coming(serve, route, content_type):
-    server = serve(max_bytes=1000)
+def test_a_chunked_body_is_refused_while_it_is_still_coming(server, route, content_type):
     start = chunk(b'--b\r\nContent-Disposition: form-data; name="file"\r\n\r\n') + chunk(bytes(1000))
     connection = server.begin(route, start, headers=f"{CHUNKED}Content-Type: {content_type}\r\n")
     assert server.reply(connection).status == 413
 
 
-def test_a_client_that_sends_everything_before_reading_still_gets_its_refusal(serve):
-    server = serve(max_bytes=1000)
+def test_a_client_that_sends_everything_before_reading_still_gets_its_refusal(server):
     connection = server.begin("/v1/compress", bytes(20_000_000), headers="Connection: close\r\n")
     assert server.reply(connection).status == 413
 

@@ -19,10 +19,15 @@ CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance,
 FORMATS = ["PNG", "JPEG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "PPM"]
 
 
+@pytest.fixture(scope="module")
+def server_options(tmp_path_factory):
+    return {"max_pixels": 100_000, "root": tmp_path_factory.mktemp("empty")}
+
+
 @pytest.fixture
-def api(serve):
+def api(server):
     config = schemathesis.Config.from_dict({"generation": {"mode": "all", "database": "none"}})
-    return schemathesis.openapi.from_url(serve(max_pixels=100_000).url + "/openapi.json", config=config)
+    return schemathesis.openapi.from_url(server.url + "/openapi.json", config=config)
 
 
 def test_uploads_and_errors_are_described(server):
@@ -63,8 +68,8 @@ def test_schemathesis_finds_no_500_and_no_undescribed_reply(api, picture):
 
 @pytest.mark.filterwarnings("ignore:::PIL.TiffImagePlugin")
 @pytest.mark.parametrize("format", FORMATS)
-def test_a_mangled_picture_never_gives_a_500(serve, picture, format):
-    server, original, chance = serve(max_pixels=100_000), picture(16, 16, format), random.Random(0)
+def test_a_mangled_picture_never_gives_a_500(server, picture, format):
+    original, chance = picture(16, 16, format), random.Random(0)
     for _ in range(25):
         mangled = bytearray(original)
         for _ in range(3):

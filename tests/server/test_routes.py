@@ -48,14 +48,23 @@ def test_compress_gives_the_bytes_of_the_command_line(server, tagged_jpeg, tmp_p
 
 @pytest.mark.parametrize(
     ("query", "flags", "output"),
-    [("", "", "a.png"), ("format=jpeg", "", "a.jpg"), ("format=webp&scale=4", "--scale 4", "a.webp")],
+    [
+        ("", "", "a.png"),
+        ("format=jpeg", "", "a.jpg"),
+        ("format=webp&scale=4", "--scale 4", "a.webp"),
+        ("format=JPG&width=20&quality=40", "--width 20 -q 40", "a.jpg"),
+        ("height=30&strip=true", "--height 30 --strip", "a.png"),
+    ],
 )
-def test_decompress_gives_the_bytes_of_the_command_line(server, isth, tmp_path, query, flags, output):
+def test_decompress_gives_the_bytes_of_the_command_line(server, tagged_jpeg, tmp_path, query, flags, output):
+    isth = isthmus.compress(tagged_jpeg)
     response = server.post(f"/v1/decompress?{query}", content=isth)
     assert response.content == run_command(tmp_path, "decompress", isth, flags, output)
     image = Image.open(io.BytesIO(response.content))
     assert response.headers["content-type"] == image.get_format_mimetype()
     assert (int(response.headers["isthmus-width"]), int(response.headers["isthmus-height"])) == image.size
+    assert (image.size == (64, 96)) == (not flags)
+    assert (b"A camera" in response.content) == ("strip" not in query)
 
 
 def test_headers_describe_the_upright_picture(server, tagged_jpeg):
