@@ -14,7 +14,8 @@ Size = tuple[int, int]
 # For each scale, how many times larger than the result its level must be. A level is aliased near its own
 # resolution, and the finest is the roughest.
 _MARGINS = {32: 1.5, 16: 1.5, 8: 1.5, 4: 1.5, 2: 2}
-_NOTES = ("exif", "xmp")
+# What `strip` keeps, so that it also drops any kind of note that is added later.
+_APPEARANCE = ("icc_profile", "cicp", "gamma", "chromaticity", "dpi", "transparency")
 
 
 def coding_of(header: Header) -> str:
@@ -54,7 +55,7 @@ class Rendition:
         if size != image.size and size[0] <= image.width and size[1] <= image.height:
             image = _resample(image, header, size)
         if self.strip:
-            image.info = {key: value for key, value in image.info.items() if key not in _NOTES}
+            image.info = {key: value for key, value in image.info.items() if key in _APPEARANCE}
         return render(image, self.format, threads, quality=self.quality, compact=self.compact), image.size
 
 

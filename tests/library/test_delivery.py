@@ -95,6 +95,16 @@ def test_strip_leaves_the_colour_profile(full_picture):
     assert set(delivered(data, width=20, strip=True).info) == {"icc_profile", "dpi"}
 
 
+def test_strip_drops_comments_too(photo):
+    image = photo()
+    data, image.info = isthmus.compress(image), {"comment": b"At home"}
+    for strip in False, True:
+        file, _ = Rendition("jpeg", strip=strip).make(
+            container.read_layout(data).header, lambda **_: image, 1
+        )
+        assert (b"At home" in file) != strip
+
+
 def test_a_file_without_its_metadata_is_the_one_that_strip_makes(full_picture):
     stripped = isthmus.compress(full_picture, strip=True)
     assert container.without_metadata(isthmus.compress(full_picture)) == stripped
