@@ -47,7 +47,7 @@ def fit_histogram(indices: NDArray[np.int64], charge: float = BITS_A_BIN) -> His
     indices = np.sort(indices)
     ordered, total = indices.data, len(indices)
     # Halving a bin with under 1/128 of the distinct values takes long, and gains almost nothing.
-    fewest = max(3, np.count_nonzero(indices[1:] != indices[:-1]) // 128)
+    fewest = max(3, int(np.count_nonzero(indices[1:] != indices[:-1])) // 128)
 
     def best(start: int, bits: int, first: int, end: int) -> tuple[float, list[tuple[int, int]]]:
         count = end - first
