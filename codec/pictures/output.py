@@ -141,7 +141,9 @@ def _pillows_png(image: Image.Image, metadata: Metadata) -> bytes:
     if metadata.xmp:
         chunks.add_itxt("XML:com.adobe.xmp", metadata.xmp)
     file = io.BytesIO()
-    image.save(file, "png", pnginfo=chunks, **{"icc_profile": None} | metadata.to_info())
+    image.save(
+        file, "png", pnginfo=chunks, icc_profile=metadata.icc_profile, exif=metadata.exif, dpi=metadata.dpi
+    )
     return file.getvalue()
 
 

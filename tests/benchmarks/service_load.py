@@ -1,29 +1,29 @@
-"""Load figures for `isthmus serve`, from a real uvicorn on loopback with default settings. Linux only.
+"""Load figures for `isthmus serve`, from a real uvicorn on loopback. Linux only.
 
     python tests/benchmarks/service_load.py
 
+Settings are the defaults, but for a memory budget that a check names.
 It takes about two minutes and needs a quiet machine. It exits with 1 if a target is missed.
 The clients run on the same cores as the service, so their work counts against it.
 """
 
 import argparse
 import io
-import os
+import json
 import random
-import re
 import statistics
-import subprocess
+import struct
 import sys
-import tempfile
 import time
+import zlib
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
-from http.client import HTTPConnection, HTTPException
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from running_service import SAMPLE, TIMEOUT, fresh_service, in_parallel, jpeg_of
 
 import isthmus
 from isthmus.pictures.output import render
@@ -31,64 +31,7 @@ from isthmus.system.machine import available_cores
 
 WORKERS = available_cores()
 CAPACITY = 9 * WORKERS  # the workers and the default queue
-TIMEOUT = 120
-
-
-class Service:
-    def __init__(self, port, pid):
-        self.port, self.pid = port, pid
-
-    def request(self, route, body=None):
-        """The status, or the name of the failure, and the reply's body."""
-        try:
-            with closing(HTTPConnection("127.0.0.1", self.port, timeout=TIMEOUT)) as connection:
-                connection.request("GET" if body is None else "POST", route, body)
-                response = connection.getresponse()
-                return response.status, response.read()
-        except (OSError, HTTPException) as error:
-            return type(error).__name__, b""
-
-    def succeed(self, route, body=None):
-        status, content = self.request(route, body)
-        if status != 200:
-            raise SystemExit(f"{route} gave {status} {content!r}")
-        return content
-
-    def megabytes(self, field):
-        status = Path(f"/proc/{self.pid}/status").read_text()
-        return int(re.search(rf"{field}:\s+(\d+)", status)[1]) * 1024 / 1e6
-
-
-@contextmanager
-def fresh_service():
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("ISTHMUS_")}
-    command = [sys.executable, "-m", "isthmus", "serve", "--port", "0"]
-    with (
-        tempfile.NamedTemporaryFile() as log,
-        subprocess.Popen(command, env=environment, stderr=log) as process,
-    ):
-        try:
-            deadline = time.monotonic() + TIMEOUT
-            while not (port := re.search(r"Serving on \S+:(\d+) ", text := Path(log.name).read_text())):
-                if process.poll() is not None or time.monotonic() > deadline:
-                    raise SystemExit(f"the service did not start: {text}")
-                time.sleep(0.1)
-            yield Service(int(port[1]), process.pid)
-        finally:
-            process.kill()
-
-
-def jpeg_of(photo, width, height):
-    """The photograph, mirrored out to this size, as a camera's JPEG: the most common upload."""
-    padding = (0, max(0, height - photo.shape[0])), (0, max(0, width - photo.shape[1])), (0, 0)
-    file = io.BytesIO()
-    Image.fromarray(np.pad(photo[:height, :width], padding, "symmetric")).save(file, "JPEG", quality=92)
-    return file.getvalue()
-
-
-def in_parallel(count, function, items):
-    with ThreadPoolExecutor(count) as pool:
-        return list(pool.map(function, items))
+BUDGET = 20_000_000  # for the checks that fill it
 
 
 def health_under_load(service, make):
@@ -101,9 +44,7 @@ def health_under_load(service, make):
             service.succeed("/health")
             waits.append(1000 * (time.perf_counter() - start))
             if len(waits) % 5 == 0:
-                queued.append(
-                    float(re.search(rb"\nisthmus_jobs_queued (\S+)", service.succeed("/metrics"))[1])
-                )
+                queued.append(service.metric("isthmus_jobs_queued"))
             time.sleep(0.02)
     for encode in encodes:
         encode.result()
@@ -181,11 +122,107 @@ def throughput(service, make):
         )
 
 
+def ordinary_upload(service, body):
+    """Its status and seconds."""
+    start = time.perf_counter()
+    return service.request("/v1/compress", body)[0], time.perf_counter() - start
+
+
+def slow_files():
+    def box(name, body):
+        return struct.pack(">I4s", 8 + len(body), name) + body
+
+    file = io.BytesIO()
+    Image.new("RGB", (8, 8)).save(file, "PNG")
+    png, chunks = file.getvalue(), struct.pack(">I4sI", 0, b"abCd", zlib.crc32(b"abCd")) * 1_500_000
+    yield "a PNG with 1.5 million empty chunks before its pixels", png[:33] + chunks + png[33:]
+    yield "a PNG with as many after them", png[:-12] + chunks + png[-12:]
+    items = b"".join(box(b"infe", struct.pack(">B3xIH5s", 3, item, 0, b"none")) for item in range(1, 200_001))
+    meta = box(b"hdlr", bytes(8) + b"pict" + bytes(13)) + box(
+        b"iinf", struct.pack(">B3xI", 1, 200_000) + items
+    )
+    yield "an AVIF with 200,000 items", box(b"ftyp", b"avif\0\0\0\0avifmif1") + box(b"meta", bytes(4) + meta)
+
+
+def slow_headers(service, make):
+    picture = make(768, 512)
+    service.succeed("/v1/compress", picture)
+    for name, slow in slow_files():
+        with ExitStack() as stack:
+            for _ in range(4):
+                stack.enter_context(service.begin("/v1/compress", slow))
+            status, seconds = ordinary_upload(service, picture)
+        yield (
+            f"An upload behind four of {name}",
+            f"{status} after {seconds:.2f} s",
+            "200 within 2 s",
+            status == 200 and seconds < 2,
+        )
+
+
+def trickling_uploads(service, make):
+    picture = make(768, 512)
+    service.succeed("/v1/compress", picture)
+    with ExitStack() as stack, ThreadPoolExecutor(1) as client:
+        burst = bytes(BUDGET // 4 - 1000)
+        hogs = [stack.enter_context(service.begin("/v1/compress", burst, BUDGET // 4)) for _ in range(4)]
+        deadline = time.monotonic() + TIMEOUT
+        while service.metric("isthmus_bytes_in_flight") < 4 * len(burst) and time.monotonic() < deadline:
+            time.sleep(0.01)
+        upload = client.submit(ordinary_upload, service, picture)
+        while not upload.done():
+            for hog in hogs:
+                with suppress(OSError):
+                    hog.send(b"x")
+            time.sleep(0.1)
+    status, seconds = upload.result()
+    yield (
+        "An upload while four fill the memory budget with a burst, and then trickle",
+        f"{status} after {seconds:.2f} s",
+        "200 within 2 s",
+        status == 200 and seconds < 2,
+    )
+
+
+def stalled_readers(service, make):
+    route, file = "/v1/decompress?format=bmp", isthmus.compress(make(1400, 1100))
+    size, held, peaks = len(service.succeed(route, file)), [], []
+    with ExitStack() as stack:
+        for _ in range(2):
+            for _ in range(12):
+                stack.enter_context(service.begin(route, file)).recv(1)
+                held.append(service.metric("isthmus_bytes_in_flight"))
+            peaks.append(service.megabytes("VmHWM"))
+        yield (
+            f"24 readers stall on replies of {size / 1e6:.1f} MB, under a budget of {BUDGET / 1e6:.0f} MB",
+            f"at most {max(held) / 1e6:.1f} MB held; peak {peaks[0]:.0f} MB after 12, {peaks[1]:.0f} after 24",
+            "within the budget, and growing by less than it",
+            0 < max(held) <= BUDGET and peaks[1] - peaks[0] < BUDGET / 1e6,
+        )
+        start = time.perf_counter()
+        service.process.terminate()
+        service.process.wait(TIMEOUT)
+        seconds = time.perf_counter() - start
+    _, *lines = service.log.read_text().splitlines()
+    statuses = Counter(json.loads(line).get("status") for line in lines)
+    yield (
+        "SIGTERM while they stall",
+        f"gone after {seconds:.1f} s; {len(lines)} log lines, all JSON, {statuses[499]} of them 499",
+        "within Docker's 10 s",
+        seconds < 10,
+    )
+
+
 def main():
-    checks = {check.__name__: check for check in (health_under_load, overload, memory, throughput)}
+    small_budget = {"max_bytes": BUDGET, "bytes_in_flight": BUDGET}
+    settings = {trickling_uploads: small_budget, stalled_readers: small_budget}
+    checks = {
+        check.__name__: check
+        for check in (health_under_load, overload, memory, throughput, slow_headers, *settings)
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--photo", type=Path, default=Path(__file__).parents[2] / "docs" / "sample.png")
-    parser.add_argument("--only", choices=checks, help="run one check")
+    parser.add_argument("--photo", type=Path, default=SAMPLE)
+    parser.add_argument("--only", choices=checks, nargs="+", help="run these checks")
     parser.add_argument("--shrink", type=int, default=1, help="divide each side by this, to try the script")
     arguments = parser.parse_args()
     photo = np.asarray(Image.open(arguments.photo).convert("RGB"))
@@ -195,8 +232,8 @@ def main():
 
     print(f"{WORKERS} cores\n\n| Check | Result | Target | |\n|---|---|---|---|", flush=True)
     missed = False
-    for name in [arguments.only] if arguments.only else checks:
-        with fresh_service() as service:
+    for name in arguments.only or checks:
+        with fresh_service(**settings.get(checks[name], {})) as service:
             for what, result, target, met in checks[name](service, make):
                 print(f"| {what} | {result} | {target} | {'met' if met else 'MISSED'} |", flush=True)
                 missed |= not met

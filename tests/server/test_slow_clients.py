@@ -1,12 +1,14 @@
 """Clients and files that are slow cost themselves, and nobody else."""
 
 import asyncio
+import gc
 import json
 import os
 import select
 import signal
 import struct
 import sys
+import tracemalloc
 from http.client import IncompleteRead
 
 import pytest
@@ -186,3 +188,20 @@ def test_stalled_clients_do_not_block_sigterm_and_every_log_line_is_json(serve_c
     remark, *requests = map(json.loads, server.process.stderr.read().splitlines())
     assert remark["level"] == "warning"
     assert sorted(line["status"] for line in requests) == [408, 499]
+
+
+@pytest.mark.parametrize("lag", [0, 60], ids=["dropped", "refused"])
+def test_unsent_replies_are_freed_without_the_cycle_collector(serve, png, large_replies, monkeypatch, lag):
+    monkeypatch.setattr(pace, "LAG_SECONDS", lag)
+    server = serve(max_bytes=100_000, bytes_in_flight=15_000_000)
+    server.begin("/v1/compress?quality=10", png).recv(1)
+    gc.disable()
+    tracemalloc.start()
+    try:
+        for count in range(1, 5):
+            server.begin("/v1/compress?quality=10", png).recv(1)
+            server.wait_for(GONE.replace("499", "503") if lag else GONE, count)
+        assert tracemalloc.get_traced_memory()[0] < 25_000_000
+    finally:
+        tracemalloc.stop()
+        gc.enable()
