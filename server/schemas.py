@@ -13,6 +13,7 @@ Format = StrEnum("Format", list(FORMATS))  # type: ignore[misc]
 Scale = IntEnum("Scale", {f"BY_{scale}": scale for scale in models.SCALES})  # type: ignore[misc]
 
 DEFAULT_TUNE = Tune("perceptual")
+_LARGEST_BOUND = 2**31 - 1
 
 
 class Options(BaseModel):
@@ -36,8 +37,12 @@ class CompressOptions(Options):
 
 class PictureOptions(Options):
     format: Format | None = Field(None, description="Without it, `Accept` decides. `jpg` means `jpeg`.")
-    width: int | None = Field(None, ge=1, description="Shrink the picture to fit. It is never enlarged.")
-    height: int | None = Field(None, ge=1, description="Likewise. The picture keeps its shape.")
+    width: int | None = Field(
+        None, ge=1, le=_LARGEST_BOUND, description="Shrink the picture to fit. It is never enlarged."
+    )
+    height: int | None = Field(
+        None, ge=1, le=_LARGEST_BOUND, description="Likewise. The picture keeps its shape."
+    )
     quality: int | None = Field(
         None, ge=0, le=100, description="For JPEG, AVIF or WebP, on that format's own scale."
     )

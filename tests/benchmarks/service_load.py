@@ -195,7 +195,7 @@ def stalled_readers(service, make):
             peaks.append(service.megabytes("VmHWM"))
         yield (
             f"24 readers stall on replies of {size / 1e6:.1f} MB, under a budget of {BUDGET / 1e6:.0f} MB",
-            f"at most {max(held) / 1e6:.1f} MB held; peak {peaks[0]:.0f} MB after 12, {peaks[1]:.0f} after 24",
+            f"at most {max(held) / 1e6:.1f} MB held; peak {peaks[0]:.0f} MB after 12, then {peaks[1]:.0f}",
             "within the budget, and growing by less than it",
             0 < max(held) <= BUDGET and peaks[1] - peaks[0] < BUDGET / 1e6,
         )
