@@ -7,7 +7,10 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 CORE = Path("codec/core")
-RANGE_CODER_BINDING = CORE / "range_coder_module.c"
+BINDINGS = CORE / "bindings/python"
+RANGE_CODER_BINDING = BINDINGS / "range_coder_module.c"
+# Python lends its own DEFLATE, so the build needs no zlib headers.
+LIBRARY = [path for path in CORE.glob("src/**/*.c") if path.name != "zlib.c"]
 WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wshadow", "-Wno-unused-parameter"]
 
 
@@ -27,7 +30,8 @@ def extension(name: str, sources: list[Path]) -> Extension:
     return Extension(
         name,
         sources=sorted(path.as_posix() for path in sources),
-        depends=sorted(path.as_posix() for path in CORE.glob("*.h")),
+        depends=sorted(path.as_posix() for path in CORE.glob("**/*.h")),
+        include_dirs=[(CORE / "include").as_posix(), (CORE / "src").as_posix()],
         define_macros=[("Py_LIMITED_API", "0x030B0000")],
         py_limited_api=True,
     )
@@ -35,7 +39,7 @@ def extension(name: str, sources: list[Path]) -> Extension:
 
 setup(
     ext_modules=[
-        extension("isthmus._core", [path for path in CORE.glob("*.c") if path != RANGE_CODER_BINDING]),
+        extension("isthmus._core", [*LIBRARY, *set(BINDINGS.glob("*.c")) - {RANGE_CODER_BINDING}]),
         extension("isthmus._range_coder", [RANGE_CODER_BINDING]),
     ],
     cmdclass={"build_ext": Build},

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from isthmus import pillow_plugin
-from isthmus.api import Info, compress, decompress, info, load_model
+from isthmus.api import Info, compress, decompress, decompress_array, info, load_model
 from isthmus.errors import (
     DamagedFileError,
     IsthmusError,
@@ -14,9 +14,9 @@ from isthmus.errors import (
     OptionError,
     UnsupportedFormatError,
 )
+from isthmus.format.models import Model
 
 if TYPE_CHECKING:
-    from isthmus.engine import Model
     from isthmus.tensors.coder import TensorCoder
 
     __version__: str
@@ -35,12 +35,13 @@ __all__ = [
     "__version__",
     "compress",
     "decompress",
+    "decompress_array",
     "info",
     "load_model",
 ]
 
-# These bring in NumPy and the C core, which `--help` and most Pillow programs never need.
-_LAZY = {"Model": "isthmus.engine", "TensorCoder": "isthmus.tensors.coder"}
+# This brings in NumPy, which `--help` and most Pillow programs never need.
+_LAZY = {"TensorCoder": "isthmus.tensors.coder"}
 
 if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.
 

@@ -1,33 +1,81 @@
-"""The C core of the picture codec. Arrays are C-contiguous; every long call releases the GIL.
+"""libisthmus, whose isthmus.h says what each call means. Every long call releases the GIL.
 
-Planes are int32 [channels, height, width] and pixels uint8 [height, width, channels]. `first` and `last`
-bound the rows (or columns) of one thread. A buffer of the wrong type or shape raises ValueError.
+Its failures are raised as the errors of isthmus.errors. An array of the wrong type or shape is a ValueError.
 """
 
-from typing import Any, NewType
+from typing import NewType
 
 from numpy import ndarray
 
-Coder = NewType("Coder", object)
+FORMAT_VERSION: int
+MAX_HEADER_BYTES: int
+MAX_SIDE: int
+DEFAULT_MAX_PIXELS: int
+MAX_METADATA_BYTES: int
+MAX_MODEL_BYTES: int
+MAX_STEP: int
+MAX_ERROR: int
 
-# CDFs end to end, (count, offset) of each, the three head curves, classes per shift, quiet, silent.
-Tables = tuple[ndarray, ndarray, ndarray, ndarray, ndarray, int, int, int]
+Model = NewType("Model", object)
+Decoder = NewType("Decoder", object)
+Encoder = NewType("Encoder", object)
+
+# Kernel set, threads, pixel limit, whether to watch for signals, and the two arrays of probes.h.
+Settings = tuple[str, int, int, bool, ndarray | None, ndarray | None]
+# These three have the fields of IsthmusInfo and IsthmusMetadata, in order.
+Header = tuple[int, int, int, int, int, int, bool, str, int, tuple[int, ...]]
+Parts = tuple[int, int, int, bytes, int, int, str]
+Numbers = tuple[int, ...]
+Metadata = tuple[
+    bytes, bytes, bytes, tuple[tuple[bytes, bytes], ...], bytes, bytes, Numbers, Numbers, Numbers, Numbers
+]
 
 def kernel_sets() -> tuple[str, ...]:
     """The sets that this processor can run, the best last."""
 
+def open_model(data: bytes, /) -> tuple[Model, str, str]:
+    """With its id and tune."""
+
+def read_model_id(data: bytes, /) -> str: ...
+def model_step(model: Model, quality: float, /) -> int: ...
+def read_header(start: bytes, /) -> Header: ...
+def open_decoder(data: bytes, partial: bool, settings: Settings, /) -> tuple[Decoder, Header, Parts]: ...
+def read_metadata(decoder: Decoder, /) -> Metadata: ...
+def decode(
+    decoder: Decoder, model: Model | None, scale: int, channels: int, maximum: int, /
+) -> bytearray: ...
+def strip(decoder: Decoder, /) -> bytes: ...
+def open_encoder(
+    samples: ndarray,
+    maximum: int,
+    palette: bytes,
+    as_rgb: bool,
+    drop_hidden: bool,
+    metadata: Metadata,
+    settings: Settings,
+    /,
+) -> Encoder:
+    """The samples are C-contiguous, [height, width, channels]."""
+
+def encode(
+    encoder: Encoder, model: Model | None, content: int, quality: float, step: int, max_error: int, /
+) -> bytes: ...
+def overhead(encoder: Encoder, /) -> int: ...
+
+# The rest serve training and benchmarks.
+
 def peak(kernels: str, rounds: int, /) -> int:
     """Run multiply-adds in registers alone. Returns how many, or 0 if the set has no such loop."""
 
-def to_planes(
-    kernels: str, pixels: ndarray, planes: ndarray, factors: ndarray, first: int, last: int, /
-) -> None: ...
-def to_pixels(
-    kernels: str, planes: ndarray, pixels: ndarray, factors: ndarray, step: int, level: int, /
-) -> None: ...
-def wavelet(
-    kernels: str, planes: ndarray, columns: bool, inverse: bool, first: int, last: int, /
-) -> None: ...
+def timed_kinds() -> tuple[str, ...]:
+    """What each entry of the settings' first array gathers the nanoseconds of."""
+
+def multiply_adds(model: Model, encoding: bool, paired: bool, /) -> float:
+    """What a lossy model's convolutions take a pixel of a large picture; with `paired`, two cells at once."""
+
+def model_digests(data: bytes, /) -> tuple[str, str]:
+    """The id and the checksum that a safetensors file's label should have."""
+
 def quantise_rows(
     kernels: str,
     values: ndarray,
@@ -38,29 +86,4 @@ def quantise_rows(
     quantisers: ndarray,
     /,
 ) -> None:
-    """The encoder's trellis search, for training: residuals become points, and quantisers are filled in."""
-
-def new_encoder(tables: Tables, streams: int, costs: ndarray, counts: ndarray | None, /) -> Coder: ...
-def new_decoder(tables: Tables, streams: tuple[bytes | memoryview, ...], /) -> Coder: ...
-def finish_encoder(coder: Coder, /) -> tuple[list[bytes], int]:
-    """The streams, and the passes' squared error in 256ths of a squared step."""
-
-def finish_decoder(coder: Coder, /) -> bool:
-    """Whether every stream ended where an encoder would have ended it."""
-
-def code_low_band(coder: Coder, values: ndarray, /) -> None: ...
-def run_stage(
-    kernels: str,
-    ops: tuple[Any, ...],
-    tensors: tuple[ndarray | tuple[int, int], ...],
-    planes: ndarray,
-    side: int,
-    step: tuple[int, int, int, ndarray],
-    pixels: ndarray | None,
-    coder: Coder | None,
-    nanoseconds: ndarray | None,
-    first: int,
-    last: int,
-    /,
-) -> None:
-    """Run a stage of isthmus.engine.schedule. `step`: its code, feature, change limit and colour."""
+    """The encoder's trellis search: residuals become points, and quantisers are filled in."""

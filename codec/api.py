@@ -1,29 +1,32 @@
 """The public functions, and the checks on their arguments.
 
-NumPy and the engine are imported where they are first needed, so that `import isthmus` stays quick.
+NumPy is imported where it is first needed, so that `import isthmus` stays quick.
 """
 
 from __future__ import annotations
 
+import contextlib
 import os
-import re
 from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING, cast
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, cast
 
 from isthmus.errors import OptionError
-from isthmus.format import container
-from isthmus.format.container import Kind
-from isthmus.format.limits import MAX_PIXELS, check_dimensions
-from isthmus.format.metadata import block_size
+from isthmus.format import container, decoding, encoding
+from isthmus.format.limits import MAX_PIXELS
+from isthmus.format.models import TUNES, Model, default_model, resolve_model, shipped_name
+from isthmus.format.settings import settings_for
 from isthmus.system.machine import thread_count
 from isthmus.system.options import parse_size, positive
 
 if TYPE_CHECKING:
+    import numpy as np
     from PIL import Image
 
-    from isthmus.engine import Model
-    from isthmus.pictures.intake import Source
+    from isthmus.pictures.intake import Picture, Source
+
+Stored = bytes | bytearray | memoryview | str | os.PathLike[str] | BinaryIO
 
 _MAX_TARGET_SIZE = 1 << 50  # far beyond any file, and exact as a float
 
@@ -71,29 +74,34 @@ def compress(
     Bad input raises IsthmusError, and a path that cannot be read raises OSError. Whatever is dropped or
     changed on the way in is reported as an IsthmusWarning.
     """
-    from isthmus import engine
-    from isthmus.format import encoding
     from isthmus.pictures import intake
 
     if isinstance(quality, bool) or not isinstance(quality, Real) or not 0 <= cast(float, quality) <= 100:
         raise OptionError(f"quality must be a number from 0 to 100, not {quality!r}")
-    if tune not in engine.TUNES:
-        raise OptionError(f"tune must be {' or '.join(engine.TUNES)}, not {tune!r}")
+    if tune not in TUNES:
+        raise OptionError(f"tune must be {' or '.join(TUNES)}, not {tune!r}")
     if isinstance(target_size, str):
         target_size = parse_size(target_size)
     budget = None if target_size is None else min(positive("target_size", target_size), _MAX_TARGET_SIZE)
     threads = thread_count(threads)
     max_pixels = positive("max_pixels", max_pixels)
-    model = engine.default_model(tune) if model is None else resolve_model(model)
+    model = default_model(tune) if model is None else resolve_model(model)
 
     picture = intake.read(image, max_pixels=max_pixels, strip=strip)
+    encoder = encoding.Encoder(
+        _interleaved(picture),
+        picture.metadata,
+        as_rgb=picture.neutral,
+        settings=settings_for(threads, max_pixels),
+    )
+    del picture
     if budget is None:
-        return encoding.encode(picture, model, float(quality), threads)
-    return encoding.encode_to_size(picture, model, budget, threads)
+        return encoder.encode(model, quality=round(100 * float(quality)) / 100)
+    return encoder.encode_to_size(model, budget)
 
 
 def decompress(
-    data: bytes | bytearray | memoryview,
+    data: Stored,
     *,
     model: Model | str | os.PathLike[str] | None = None,
     threads: int | None = None,
@@ -101,8 +109,9 @@ def decompress(
     partial: bool = False,
     max_pixels: int = MAX_PIXELS,
 ) -> Image.Image:
-    """Decompress the bytes of a `.isth` file to an L, LA, RGB or RGBA image, with its metadata in `info`.
+    """Decompress a `.isth` file to an L, LA, RGB or RGBA image, with its metadata in `info`.
 
+    data: the file's bytes, its path, or an open binary file.
     model: needed only for a file made with a model that is not shipped.
     threads: all available cores by default. The pixels do not depend on it.
     scale: 2, 4, 8, 16 or 32 divides each side, rounding up, and decodes only the coarse levels.
@@ -110,71 +119,99 @@ def decompress(
         picture that it does reach, with an IsthmusWarning.
     max_pixels: a file that declares a larger picture is refused, at any scale.
 
-    Bad input raises IsthmusError.
+    Bad input raises IsthmusError, and a path that cannot be read raises OSError.
     """
-    if positive("scale", scale) not in container.SEGMENT_SCALES:
-        raise OptionError(f"scale must be 1, 2, 4, 8, 16 or 32, not {scale}")
-    threads = thread_count(threads)
-    max_pixels = positive("max_pixels", max_pixels)
-    contents = container.read(_byte_view(data), partial=partial)
-    check_dimensions(contents.layout.header.width, contents.layout.header.height, max_pixels)
-
-    from isthmus.format import decoding
-
-    return decoding.decode(contents, None if model is None else resolve_model(model), int(scale), threads)
+    return _decode(data, model, threads, scale, partial, max_pixels, eight_bits=True).to_image()
 
 
-def info(data: bytes | bytearray | memoryview) -> Info:
-    """Describe the bytes of a `.isth` file. It verifies the checksums, and loads no model."""
-    contents = container.read(_byte_view(data))
-    header = contents.layout.header
+def decompress_array(
+    data: Stored,
+    *,
+    model: Model | str | os.PathLike[str] | None = None,
+    threads: int | None = None,
+    scale: int = 1,
+    partial: bool = False,
+    max_pixels: int = MAX_PIXELS,
+) -> np.ndarray:
+    """As `decompress`, but the samples alone: [height, width] for grey, or else [height, width, channels]."""
+    return _decode(data, model, threads, scale, partial, max_pixels, eight_bits=False).to_array()
 
-    from isthmus import engine
 
+def info(data: Stored) -> Info:
+    """Describe a `.isth` file. It verifies the checksums, and loads no model."""
+    file = container.File(_file_bytes(data))
+    header = file.header
     return Info(
         version=container.VERSION,
         width=header.width,
         height=header.height,
         channels=header.channels,
-        bit_depth=container.BIT_DEPTH,
+        bit_depth=header.maximum.bit_length(),
         has_alpha=header.has_alpha,
         model_id=header.model_id,
-        model_name=engine.shipped_name(header.model_id),
-        size=contents.layout.size,
-        icc_size=block_size(contents.chunks, Kind.ICC),
-        exif_size=block_size(contents.chunks, Kind.EXIF),
-        xmp_size=block_size(contents.chunks, Kind.XMP),
-        prefix_sizes=contents.layout.prefix_sizes(),
+        model_name=shipped_name(header.model_id),
+        size=header.size,
+        icc_size=file.icc_size,
+        exif_size=file.exif_size,
+        xmp_size=file.xmp_size,
+        prefix_sizes=header.prefix_sizes,
     )
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
-    """Read and check a model file once, to pass as `model=` many times. Raises ModelError."""
-    from isthmus import engine
+    """Read and check a model file, or a shipped model by name, to pass as `model=` many times.
 
-    return engine.load_model(path)
-
-
-def resolve_model(model: Model | str | os.PathLike[str]) -> Model:
-    """What `model=` means. A shipped model's name wins over a file of that name."""
-    from isthmus import engine
-
-    if isinstance(model, engine.Model):
-        return model
-    if not isinstance(model, str | os.PathLike):
-        raise OptionError(f"model must be a Model, a path or a name, not {type(model).__name__}")
-    if isinstance(model, str) and re.fullmatch(r"[\w-]+", model):
-        shipped = {candidate.name: candidate for candidate in engine.shipped_models()}
-        if model in shipped:
-            return shipped[model]
-        if not os.path.lexists(model):
-            raise OptionError(f"model {model!r} is neither a file nor one of {', '.join(shipped)}")
-    return engine.load_model(model)
+    Raises ModelError.
+    """
+    return resolve_model(path)
 
 
-def _byte_view(data: bytes | bytearray | memoryview) -> memoryview:
-    try:
-        view = memoryview(data)
-    except TypeError:
-        raise OptionError(f"data must be the bytes of a .isth file, not {type(data).__name__}") from None
-    return view.cast("B") if view.c_contiguous and view.nbytes else memoryview(view.tobytes())
+def _interleaved(picture: Picture) -> np.ndarray:
+    import numpy as np
+
+    colour, alpha = picture.colour, picture.alpha
+    if alpha is None:
+        return colour
+    height, width, colours = colour.shape
+    if (
+        alpha.ctypes.data == colour.ctypes.data + colours * colour.itemsize
+        and (*alpha.strides, alpha.itemsize) == colour.strides
+    ):  # They are views of one array, as is usual, which needs no copy.
+        return np.lib.stride_tricks.as_strided(colour, (height, width, colours + 1), writeable=False)
+    return np.dstack([colour, alpha])
+
+
+def _decode(
+    data: Stored,
+    model: Model | str | os.PathLike[str] | None,
+    threads: int | None,
+    scale: int,
+    partial: bool,
+    max_pixels: int,
+    *,
+    eight_bits: bool,
+) -> decoding.Decoded:
+    if positive("scale", scale) not in container.SCALES:
+        raise OptionError(f"scale must be 1, 2, 4, 8, 16 or 32, not {scale}")
+    settings = settings_for(thread_count(threads), positive("max_pixels", max_pixels))
+    file = container.File(_file_bytes(data), partial=partial, settings=settings)
+    given = None if model is None else resolve_model(model)
+    return decoding.decode(file, given, int(scale), eight_bits=eight_bits)
+
+
+def _file_bytes(data: object) -> bytes:
+    if isinstance(data, bytes):
+        return data
+    if isinstance(data, str | os.PathLike):
+        with Path(data).open("rb") as file:
+            return _file_bytes(file)
+    with contextlib.suppress(TypeError):  # before `read`, since a memory map has both and may be read again
+        return memoryview(data).tobytes()  # type: ignore[arg-type]
+    if not hasattr(data, "read") or not isinstance(data.read(0), bytes):
+        raise OptionError(
+            f"data must be the bytes of a .isth file, its path or a binary file, not {type(data).__name__}"
+        )
+    start = data.read(container.MAX_HEADER_BYTES)
+    if len(start) == container.MAX_HEADER_BYTES:
+        container.read_header(start)  # A large file of another kind is refused unread.
+    return start + data.read()

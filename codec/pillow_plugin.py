@@ -9,7 +9,6 @@ from PIL import Image, ImageFile
 from isthmus import api
 from isthmus.errors import IsthmusError
 from isthmus.format import container
-from isthmus.format.metadata import Metadata
 from isthmus.format.signatures import MAGIC, MEDIA_TYPE
 
 FORMAT = "ISTHMUS"
@@ -40,9 +39,9 @@ class IsthmusImageFile(ImageFile.ImageFile):
         # EXIF and XMP lie at the end, and Pillow's plugins have them in `info` before `load`.
         self._data = self.fp.read()
         with _as_pillow_error():
-            contents = container.read(self._data)
-            metadata = Metadata.from_chunks(contents.chunks)
-        self._header = contents.layout.header
+            file = container.File(self._data)
+            metadata = file.metadata()
+        self._header = file.header
         self._mode, self._size = self._header.mode, self._header.size_at(1)
         self.info.update(metadata.to_info().items())
         self.tile = [ImageFile._Tile("isthmus", (0, 0, *self.size))]  # Pillow's sign of "not loaded yet"
@@ -54,7 +53,7 @@ class IsthmusImageFile(ImageFile.ImageFile):
         if not self.tile or not size or self._scale != 1:
             return None
         width, height = self.size
-        fitting = (s for s in container.SEGMENT_SCALES if width >= s * size[0] and height >= s * size[1])
+        fitting = (s for s in container.SCALES[::-1] if width >= s * size[0] and height >= s * size[1])
         self._scale = next(fitting, 1)
         self._size = self._header.size_at(self._scale)
         return self.mode, (0, 0, width / self._scale, height / self._scale)

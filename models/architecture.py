@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from isthmus.engine.program import (
+from isthmus.models.heads import grid_head_for
+from isthmus.models.program import (
     CELL,
     FITTED_SLOPES,
     HEAD_SLOPES,
@@ -17,7 +18,6 @@ from isthmus.engine.program import (
     Layers,
     Program,
 )
-from isthmus.models.heads import grid_head_for
 
 # A group takes one phase of each band, so that later groups have neighbours on every side.
 PHASES = ((0, 3, 1), (3, 0, 2), (1, 2, 0), (2, 1, 3))

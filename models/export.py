@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from isthmus.engine import program as spec
-from isthmus.engine.colour import AXIS_BITS
-from isthmus.engine.model import Model
-from isthmus.engine.program import Layer, Layers, Program
 from isthmus.errors import ModelError
+from isthmus.format.models import Model
 from isthmus.models import architecture, heads
+from isthmus.models import program as spec
+from isthmus.models.model_file import description, serialise, tensors_of
+from isthmus.models.program import Layer, Layers, Program
 from isthmus.models.quantiser import search_costs, starting_prior, symbol_bits
 
 WEIGHT_LIMIT = 32767 / 2**spec.WEIGHT_BITS  # training holds every kernel within it
@@ -64,13 +64,19 @@ def _fraction_bits(weight: np.ndarray) -> int:
 
 def to_float(model: Model, tune: str) -> FloatModel:
     """The integer weights are fine enough to go on training from."""
-    program = model.program
+    tensors = tensors_of(model)
+    decoder, encoder = (json.loads(tensors[name].tobytes()) for name in ("decoder", "encoder/description"))
+    program = Program(
+        tuple(map(_layers, encoder["analysis"])),
+        tuple(map(_layers, decoder["levels"])),
+        _layers(decoder["post_filter"]),
+    )
     layers = [
         layer for layers in (*program.analysis, *program.levels, program.post_filter) for layer in layers
     ]
     names = sorted({name for layer in layers for name in (*layer.kernels, layer.bias) if name})
-    weights = {name: np.ldexp(model.tensors[name], -_fraction_bits(model.tensors[name])) for name in names}
-    weights["prior"] = model.tensors.get(_PRIOR, starting_prior())
+    weights = {name: np.ldexp(tensors[name], -_fraction_bits(tensors[name])) for name in names}
+    weights["prior"] = tensors.get(_PRIOR, starting_prior())
     return FloatModel(program, {name: weight.astype(np.float32) for name, weight in weights.items()}, tune)
 
 
@@ -115,8 +121,12 @@ def _entries(layers: Layers) -> list[dict[str, Any]]:
     ]
 
 
-def _text(**description: Any) -> np.ndarray:
-    return np.frombuffer(json.dumps(description, separators=(",", ":")).encode(), np.uint8)
+def _layers(entries: list[dict[str, Any]]) -> Layers:
+    fields: list[dict[str, Any]] = [
+        {name: tuple(value) if isinstance(value, list) else value for name, value in entry.items()}
+        for entry in entries
+    ]
+    return tuple(Layer(**layer) for layer in fields)
 
 
 def to_integer(model: FloatModel, tables: Sequence[Table]) -> Model:
@@ -129,7 +139,7 @@ def to_integer(model: FloatModel, tables: Sequence[Table]) -> Model:
         if name != "prior"
     }
     tensors |= _head_curves() | {
-        "decoder": _text(
+        "decoder": description(
             levels=[_entries(layers) for layers in program.levels],
             post_filter=_entries(program.post_filter),
             low_step=architecture.LOW_STEPS[model.tune],
@@ -137,14 +147,14 @@ def to_integer(model: FloatModel, tables: Sequence[Table]) -> Model:
             silent=heads.SILENT_CLASSES,
             classes_per_shift=round(heads.CLASSES_PER_NAT * math.log(2) * 2**spec.CLASS_BITS),
         ),
-        "colour_axes": _fixed(architecture.COLOUR_AXES[model.tune], AXIS_BITS, np.int32),
+        "colour_axes": _fixed(architecture.COLOUR_AXES[model.tune], spec.AXIS_BITS, np.int32),
         "tables/cdfs": np.concatenate([cdf for cdf, _ in tables]).astype(np.int32),
         "tables/layout": np.array([(len(cdf) - 1, offset) for cdf, offset in tables], np.int32),
-        "encoder/description": _text(
+        "encoder/description": description(
             analysis=[_entries(layers) for layers in program.analysis], tune=model.tune
         ),
         "encoder/costs": search_costs(symbol_bits(prior).numpy()),
         "encoder/steps": _step_codes(model.tune),
         _PRIOR: prior,
     }
-    return Model(tensors, "trained")
+    return Model(serialise(tensors), "trained")

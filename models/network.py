@@ -1,4 +1,4 @@
-"""Runs a program in floating point, with gradients: the twin of the integer engine."""
+"""Runs a program in floating point, with gradients: the twin of the library's integer one."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import tensorflow as tf
 
-from isthmus.engine import program as spec
-from isthmus.engine.program import CELL, LOW_SLOTS, Layer, Layers, Program
 from isthmus.models import heads
+from isthmus.models import program as spec
 from isthmus.models.architecture import COLOUR_AXES, LOW_STEPS
+from isthmus.models.program import CELL, LOW_SLOTS, Layer, Layers, Program
 from isthmus.models.quantiser import Quantiser, bound
 from isthmus.models.wavelet import from_cells, project, to_cells
 

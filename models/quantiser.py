@@ -9,9 +9,9 @@ import numpy as np
 import tensorflow as tf
 
 from isthmus import _core
-from isthmus.engine.kernels import kernel_set
-from isthmus.engine.program import COST_BITS, COST_SYMBOLS, SCALE_CLASSES
+from isthmus.format.settings import kernel_set
 from isthmus.models import heads
+from isthmus.models.program import COST_BITS, COST_SYMBOLS, SCALE_CLASSES
 
 MAGNITUDES = 320  # tabulated; four scales of the widest class
 _KNOTS = np.arange(0, SCALE_CLASSES + 2, 3)

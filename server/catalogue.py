@@ -30,4 +30,4 @@ class Catalogue:
         for path in paths:
             if path.stem in self.by_name:
                 raise ModelError(f"{path} has the name of a shipped model; rename it")
-            self.by_name[path.stem] = models.load_model(path)
+            self.by_name[path.stem] = models.read_model(path)

@@ -55,7 +55,7 @@ async def image(
         raise HTTPException(404, "this service has no folder of pictures; ISTHMUS_ROOT sets one")
     with await pool.inspect(partial(open_picture, settings.root, path)) as file:
         start, end, size = await pool.inspect(partial(_ends, file))
-        header = container.read_layout(start).header
+        header = container.read_header(start)
         check_dimensions(header.width, header.height, settings.max_pixels)
         rendition = _rendition(header, options, Accept(request), strip=not settings.send_metadata)
         # The file ends in a checksum of all of it. So replicas agree on the tag, whatever their dates.
@@ -89,7 +89,7 @@ def _ends(file: BinaryIO) -> tuple[bytes, bytes, int]:
 
 def _rendition(header: Header, options: ImageOptions, accept: Accept, *, strip: bool) -> Rendition | None:
     """None for the stored file itself."""
-    full_size, graphics = header.size_at(1), delivery.coding_of(header) == "graphics"
+    full_size, graphics = header.size_at(1), header.coding == "graphics"
     size = delivery.fit_inside(full_size, options.width, options.height)
     if options.format is None and accept.wants_stored(as_it_is=size == full_size and options.quality is None):
         return None

@@ -49,7 +49,7 @@ async def compress(
     picture = await service.admit(request)
     outcome = await service.run(request, await service.measure(picture), partial(encode, picture.data))
     service.metrics.count_compression(len(picture.data), len(outcome.value))
-    header = container.read_layout(outcome.value).header  # its size is upright, as the input's may not be
+    header = container.read_header(outcome.value)  # its size is upright, as the input's may not be
     reply = replies.file_reply(
         outcome.value, MEDIA_TYPE, header.size_at(1), len(picture.data), header.model_id, outcome
     )

@@ -4,13 +4,13 @@ from enum import IntEnum, StrEnum
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from isthmus.format import models
+from isthmus.format import container, models
 from isthmus.pictures.output import FORMATS, format_named
 
 # Built from the codec's own lists, which mypy cannot follow.
 Tune = StrEnum("Tune", list(models.TUNES))  # type: ignore[misc]
 Format = StrEnum("Format", list(FORMATS))  # type: ignore[misc]
-Scale = IntEnum("Scale", {f"BY_{scale}": scale for scale in models.SCALES})  # type: ignore[misc]
+Scale = IntEnum("Scale", {f"BY_{scale}": scale for scale in container.SCALES})  # type: ignore[misc]
 
 DEFAULT_TUNE = Tune("perceptual")
 _LARGEST_BOUND = 2**31 - 1

@@ -58,7 +58,7 @@ class Service:
     async def decompress(
         self, request: Request, data: bytes, rendition: Rendition, model: Model | None = None
     ) -> Response:
-        header, max_pixels = container.read_layout(data).header, self.settings.max_pixels
+        header, max_pixels = container.read_header(data), self.settings.max_pixels
         check_dimensions(header.width, header.height, max_pixels)
         model = model or self.catalogue.with_id(header.model_id)
         if model is None:

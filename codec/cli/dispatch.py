@@ -8,7 +8,6 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from isthmus.api import resolve_model
 from isthmus.cli.batch import Batch, Executor
 from isthmus.cli.jobs import Job, Outcome
 from isthmus.cli.local_executor import LocalExecutor
@@ -16,6 +15,7 @@ from isthmus.cli.operations import Operation
 from isthmus.cli.plan import Plan, identity
 from isthmus.cli.report import Report
 from isthmus.errors import IsthmusError, OptionError
+from isthmus.format.models import resolve_model
 from isthmus.system.atomic import is_stream, write_atomically
 from isthmus.system.machine import memory_budget, thread_count
 from isthmus.system.terminal import (

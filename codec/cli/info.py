@@ -8,7 +8,7 @@ import click
 import isthmus
 from isthmus.cli.convert import PATH
 from isthmus.cli.report import name_of
-from isthmus.format.container import read_layout
+from isthmus.format.container import read_header
 from isthmus.system.terminal import describe, format_size, print_result, printable, read_input, say
 
 _CHANNELS = {1: "grey", 2: "grey and alpha", 3: "RGB", 4: "RGB and alpha"}
@@ -29,7 +29,7 @@ def info(ctx: click.Context, files: tuple[str, ...], as_json: bool) -> None:
     status = 0
     for name in files:
         try:
-            facts = isthmus.info(read_input(name, read_layout))
+            facts = isthmus.info(read_input(name, read_header))
         except Exception as error:
             status, cause = 1, describe(error, name)
             say(f"isthmus: {name_of(name)}: {cause}")

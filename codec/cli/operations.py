@@ -17,7 +17,7 @@ from isthmus.pictures.delivery import Rendition
 from isthmus.system.notices import collect_notices
 
 if TYPE_CHECKING:
-    from isthmus.engine import Model
+    from isthmus.format.models import Model
 
 SUFFIX = ".isth"
 PEAK_BYTES_PER_PIXEL = 40
@@ -52,7 +52,7 @@ class Compression:
                 strip=self.strip,
                 max_pixels=self.max_pixels,
             )
-        header = container.read_layout(compressed).header
+        header = container.read_header(compressed)
         return Converted(compressed, header.width, header.height, tuple(notices))
 
     def check_start(self, start: bytes) -> None:
@@ -114,14 +114,14 @@ class Decompression:
             isthmus.decompress, data, model=self.model, partial=self.partial, max_pixels=self.max_pixels
         )
         with collect_notices() as notices:
-            rendered, size = self.rendition.make(container.read_layout(data).header, decompress, threads)
+            rendered, size = self.rendition.make(container.read_header(data), decompress, threads)
         return Converted(rendered, *size, tuple(notices))
 
     def check_start(self, start: bytes) -> None:
-        container.read_layout(start)
+        container.read_header(start)
 
     def memory_needed(self, data: bytes) -> int:
-        header = container.read_layout(data).header
+        header = container.read_header(data)
         check_dimensions(header.width, header.height, self.max_pixels)
         return (
             PEAK_BYTES_PER_PIXEL * header.width * header.height // self.rendition.decoding_scale(header) ** 2

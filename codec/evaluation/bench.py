@@ -44,13 +44,14 @@ def bench(folder: Path, model: str | None, quality: float, repeats: int, large: 
       isthmus bench photos/
       isthmus bench photos/ --large 0 --json
     """
-    from isthmus.api import resolve_model
-    from isthmus.engine.kernels import kernel_set
+    from isthmus import _core
     from isthmus.evaluation import timing
     from isthmus.evaluation.metrics import METRICS
     from isthmus.evaluation.model_codec import model_codecs
     from isthmus.evaluation.peers import PEERS, Codec
     from isthmus.evaluation.pictures import find_pictures
+    from isthmus.format.models import resolve_model
+    from isthmus.format.settings import kernel_set
 
     unwind_on_sigterm()
     (ours,) = model_codecs([], [model] if model else [])
@@ -69,10 +70,10 @@ def bench(folder: Path, model: str | None, quality: float, repeats: int, large: 
     results["stages"] = timing.stage_times(images, loaded, quality, repeats)
     results["peak_gmacs"] = max(earlier_peak, timing.peak_rate()) or None
     pixels = sum(image.width * image.height for image in images) / len(images)
-    paired = results["kernels"] == "avx2"  # only the multiplications that are really done count
+    paired = results["kernels"].startswith("avx")  # only the multiplications that are really done count
     results["gmacs"] = {
-        direction: pixels * loaded.multiply_adds(direction == "encode", paired) / 1e6 / _convolving(stages)
-        for direction, stages in results["stages"].items()
+        way: pixels * _core.multiply_adds(loaded.handle, way == "encode", paired) / 1e6 / _convolving(stages)
+        for way, stages in results["stages"].items()
     }
     if large:
         say(f"timing whole commands, up to {large:g} megapixels")

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 
 from PIL import Image
 
-from isthmus import api, engine
+from isthmus import api
 from isthmus.errors import OptionError
+from isthmus.format.models import TUNES, default_model, resolve_model
 
-_load = functools.cache(api.resolve_model)
+_load = functools.cache(resolve_model)
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,9 @@ class ModelCodec:
 def model_codecs(tunes: Sequence[str], models: Sequence[str]) -> list[ModelCodec]:
     """The tunes' shipped models and then `models`, each once; the default tune if there are neither."""
     for tune in tunes:
-        if tune not in engine.TUNES:
-            raise OptionError(f"--tune must be {' or '.join(engine.TUNES)}, not {tune!r}")
-    shipped = [engine.default_model(tune).name for tune in tunes or ([] if models else ["perceptual"])]
+        if tune not in TUNES:
+            raise OptionError(f"--tune must be {' or '.join(TUNES)}, not {tune!r}")
+    shipped = [default_model(tune).name for tune in tunes or ([] if models else ["perceptual"])]
     names = {source: _load(source).name for source in (*shipped, *models)}
     if len(set(names.values())) < len(names):  # Files in different folders can share a name.
         names = {source: source for source in names}

@@ -14,10 +14,12 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from isthmus import _core, api, engine
-from isthmus.engine.kernels import kernel_set
+from isthmus import _core, api
 from isthmus.errors import IsthmusError
 from isthmus.evaluation.peers import Codec
+from isthmus.format import container, decoding, encoding
+from isthmus.format.models import Model, resolve_model
+from isthmus.format.settings import kernel_set, settings_for
 
 DIRECTIONS = ("encode", "decode")
 _SMALL_MEGAPIXELS = 2.5
@@ -61,24 +63,29 @@ def codec_times(
 
 
 def stage_times(
-    images: Sequence[Image.Image], model: engine.Model, quality: float, repeats: int
+    images: Sequence[Image.Image], model: Model, quality: float, repeats: int
 ) -> dict[str, dict[str, float]]:
-    """Mean milliseconds in each kind of the engine's operations, and in all the rest of it."""
+    """Mean milliseconds in each kind of the library's operations, and in all the rest of it."""
 
-    def profiled(function: Callable[..., Any], *arguments: Any) -> tuple[Counter[str], Any]:
-        profile: Counter[str] = Counter()
-        return profile, function(model, *arguments, 1, profile=profile)
+    def encode(pixels: np.ndarray, settings: _core.Settings) -> bytes:
+        return encoding.Encoder(pixels, settings=settings).encode(model, coding="photo", quality=quality)
 
-    step, totals = model.step_for(quality), {direction: Counter[str]() for direction in DIRECTIONS}
+    def decode(data: bytes, settings: _core.Settings) -> object:
+        return decoding.decode(container.File(data, settings=settings), model, 1).to_image()
 
-    def measure(direction: str, function: Callable[..., Any], *arguments: Any) -> Any:
-        seconds, (profile, result) = _best(functools.partial(profiled, function, *arguments), repeats)
+    def profiled(function: Callable[..., Any], argument: Any) -> tuple[Counter[str], Any]:
+        times = np.zeros(len(kinds), np.int64)
+        result = function(argument, settings_for(times=times))
+        return Counter(dict(zip(kinds, times.tolist(), strict=True))), result
+
+    def measure(direction: str, function: Callable[..., Any], argument: Any) -> Any:
+        seconds, (profile, result) = _best(functools.partial(profiled, function, argument), repeats)
         totals[direction].update(profile, rest=round(1e9 * seconds) - profile.total())
         return result
 
+    kinds, totals = _core.timed_kinds(), {direction: Counter[str]() for direction in DIRECTIONS}
     for image in images:
-        segments = measure("encode", engine.encode, np.asarray(image), step)
-        measure("decode", engine.decode, segments, *image.size, 3, step, 1)
+        measure("decode", decode, measure("encode", encode, np.asarray(image)))
     return {
         direction: {name: nanoseconds / 1e6 / len(images) for name, nanoseconds in total.items()}
         for direction, total in totals.items()
@@ -138,7 +145,7 @@ def command_times(
             "decode": ("decompress", packed, "-o", back, "--model", source),
         }
         images[0].save(picture)
-        model = api.resolve_model(source)
+        model = resolve_model(source)
         warm, _ = _best(lambda: api.compress(picture, quality=quality, model=model, threads=1), 3 * repeats)
         cold, _ = _command(3 * repeats, *commands["encode"], "--threads", 1)
         for size, counts in ((_SMALL_MEGAPIXELS, (1,)), (megapixels, (1, 2))):

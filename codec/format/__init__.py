@@ -1,1 +1,1 @@
-"""The `.isth` format and its models, as Python sees libisthmus."""
+"""The Python face of libisthmus, which holds every rule of the format."""

@@ -1,74 +1,71 @@
-"""From the verified contents of a file to a picture."""
+"""From a verified file to its samples."""
 
-import numpy as np
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
 from PIL import Image
 
-from isthmus import engine
-from isthmus.errors import DamagedFileError, ModelError
-from isthmus.format import alpha
-from isthmus.format.container import SEGMENT_SCALES, Contents, Header
-from isthmus.format.metadata import NAMES, Metadata
+from isthmus import _core
+from isthmus.format.container import File
+from isthmus.format.metadata import Metadata
+from isthmus.format.models import Model, model_for
 from isthmus.system.notices import notify
 
+if TYPE_CHECKING:
+    import numpy as np
 
-def decode(contents: Contents, model: engine.Model | None, scale: int, threads: int) -> Image.Image:
+
+@dataclass(frozen=True)
+class Decoded:
+    samples: bytearray  # interleaved; native uint16 if `maximum` is over 255
+    width: int
+    height: int
+    channels: int
+    maximum: int
+    palette: bytes  # RGBA entries, if the samples are their indices
+    metadata: Metadata
+    scale: int
+
+    def to_array(self) -> np.ndarray:
+        """[height, width] for one channel, or else [height, width, channels]."""
+        import numpy as np
+
+        shape = (self.height, self.width, self.channels)[: 2 if self.channels == 1 else 3]
+        return np.frombuffer(self.samples, np.uint8 if self.maximum == 255 else np.uint16).reshape(shape)
+
+    def to_image(self) -> Image.Image:
+        """For 8 bits."""
+        mode = "P" if self.palette else ("L", "LA", "RGB", "RGBA")[self.channels - 1]
+        image = Image.new(mode, (self.width, self.height), None)  # not cleared first, as frombytes' would be
+        image.frombytes(self.samples)
+        image.info = self.metadata.to_info(self.scale)
+        if self.palette:
+            image.putpalette(bytes(value for index, value in enumerate(self.palette) if index % 4 < 3))
+            if opacities := self.palette[3::4].rstrip(b"\xff"):
+                image.info["transparency"] = opacities
+        return image
+
+
+def decode(file: File, model: Model | None, scale: int, *, eight_bits: bool = False) -> Decoded:
     """The picture at `scale`, or at the nearest coarser scale that a partial file reaches."""
-    header, chunks = contents.layout.header, contents.chunks
-    model = _matching_model(header, model)
-    reached = _scale_reached(contents, scale)
-    # These can fail, and are quick, so they come before the picture.
-    metadata = Metadata.from_chunks(chunks)
-    plane = alpha.from_chunks(chunks, header, reached, threads) if header.has_alpha else None
+    header = file.header
+    model = model_for(header.model_id, model)
+    metadata = file.metadata()  # it can fail, and is quick, so it comes before the picture
+    reached = max(scale, file.finest_scale)
+    lacks_alpha = header.has_alpha and not 0 < file.finest_alpha_scale <= reached
+    palette = file.palette if reached == 1 else b""
+    channels = 1 if palette else header.channels - lacks_alpha
+    maximum = 255 if eight_bits else header.maximum
+    samples = _core.decode(file.decoder, model.handle if model else None, reached, channels, maximum)
 
-    image = _decode_colour(contents, model, reached, threads)
-    if header.neutral:
-        image = image.convert("RGB")
-    if plane is not None:
-        image.putalpha(plane)
-    image.info = metadata.to_info(reached)
-
+    width, height = header.size_at(reached)
     if reached != scale:
-        needed = contents.layout.prefix_sizes()[scale]
         notify(
-            f"the file is partial: it gave {image.width}x{image.height}, at scale {reached}; "
-            f"scale {scale} needs its first {needed:,} bytes"
+            f"the file is partial: it gave {width}x{height}, at scale {reached}; "
+            f"scale {scale} needs its first {header.prefix_sizes[scale]:,} bytes"
         )
-    lost = [NAMES[kind] for kind in sorted(contents.missing) if kind in NAMES]
-    if header.has_alpha and plane is None:
-        lost.append("alpha")
-    if lost:
-        notify(f"the file is partial: it stops before its {' and '.join(lost)}")
-    return image
-
-
-def _decode_colour(contents: Contents, model: engine.Model, scale: int, threads: int) -> Image.Image:
-    header = contents.layout.header
-    segments = contents.segments[: SEGMENT_SCALES.index(scale) + 1]
-    pixels = engine.decode(
-        model, segments, header.width, header.height, header.coded_channels, header.step, scale, threads
-    )
-    # `fromarray` would share a grey array's memory, and so give a read-only image.
-    mode = "L" if header.coded_channels == 1 else "RGB"
-    return Image.frombytes(mode, header.size_at(scale), np.ascontiguousarray(pixels))
-
-
-def _scale_reached(contents: Contents, scale: int) -> int:
-    if not contents.segments:
-        needed = contents.layout.prefix_sizes()[SEGMENT_SCALES[0]]
-        raise DamagedFileError(f"the file is cut short: even a thumbnail needs its first {needed:,} bytes")
-    return max(scale, SEGMENT_SCALES[len(contents.segments) - 1])
-
-
-def _matching_model(header: Header, given: engine.Model | None) -> engine.Model:
-    if given is None:
-        if shipped := engine.shipped_model(header.model_id):
-            return shipped
-        raise ModelError(
-            f"the file needs model {header.model_id}, which this version of Isthmus does not ship; "
-            "give the model file that it was compressed with"
-        )
-    if given.id != header.model_id:
-        name = engine.shipped_name(header.model_id)
-        needed = f"{header.model_id} ({name})" if name else header.model_id
-        raise ModelError(f"the file needs model {needed}, not {given.id} ({given.name})")
-    return given
+    if lost := " and ".join(filter(None, [file.missing, "alpha" * lacks_alpha])):
+        notify(f"the file is partial: it stops before its {lost}")
+    return Decoded(samples, width, height, channels, maximum, palette, metadata, reached)

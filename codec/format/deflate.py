@@ -1,22 +1,19 @@
-"""Raw DEFLATE streams (RFC 1951) whose inflated size is known beforehand."""
+"""Raw DEFLATE (RFC 1951), lent to the library so that building it needs no zlib headers."""
 
 import zlib
 
-from isthmus.errors import DamagedFileError
 
-
-def deflate(data: bytes | memoryview, level: int, strategy: int = zlib.Z_DEFAULT_STRATEGY) -> bytes:
+def deflate(data: bytes, level: int, runs_only: bool = False) -> bytes:
+    strategy = zlib.Z_RLE if runs_only else zlib.Z_DEFAULT_STRATEGY
     compressor = zlib.compressobj(level, wbits=-zlib.MAX_WBITS, memLevel=9, strategy=strategy)
     return compressor.compress(data) + compressor.flush()
 
 
-def inflate(stream: bytes | memoryview, size: int, name: str) -> bytes:
-    """Exactly `size` bytes. Whatever the stream holds, no more than one byte beyond that is made."""
+def inflate(stream: bytes, size: int) -> bytes | None:
+    """None unless it is one whole stream. Whatever it holds, no more than one byte beyond `size` is made."""
     decompressor = zlib.decompressobj(-zlib.MAX_WBITS)
     try:
         data = decompressor.decompress(stream, size + 1)
-        if len(data) == size and decompressor.eof and not decompressor.unused_data:
-            return data
     except zlib.error:
-        pass
-    raise DamagedFileError(f"the file is damaged: its {name} does not unpack to the stated size")
+        return None
+    return data if decompressor.eof and not decompressor.unused_data else None

@@ -1,49 +1,71 @@
-"""From a picture that intake has made plain to the bytes of a file."""
+"""From plain samples to the bytes of a file."""
+
+from __future__ import annotations
 
 import math
+from typing import TYPE_CHECKING
 
-from isthmus import engine
-from isthmus.format import alpha, container, rate_control
-from isthmus.pictures.intake import Picture
+from isthmus import _core
+from isthmus.format import rate_control
+from isthmus.format.metadata import Metadata
+from isthmus.format.models import Model
+from isthmus.format.settings import settings_for
+
+if TYPE_CHECKING:
+    import numpy as np
+
+CODINGS = ("auto", "photo", "graphics")  # in the order of IsthmusContent
 
 # Where the search for a target size starts: the rates of a typical photograph. They affect only its speed.
 _TYPICAL_BITS_A_PIXEL = {30: 0.3, 90: 2.4}
 
 
-def encode(picture: Picture, model: engine.Model, quality: float, threads: int) -> bytes:
-    chunks = _chunks(picture, threads)
-    step, segments = engine.encode_at_quality(model, picture.colour, quality, threads)
-    return container.write(_header(picture, model, step), segments, chunks)
+class Encoder:
+    """Makes any number of files of one picture, for one thread. The arguments are IsthmusSource's."""
 
+    def __init__(
+        self,
+        samples: np.ndarray,
+        metadata: Metadata | None = None,
+        *,
+        maximum: int = 255,
+        palette: bytes = b"",
+        as_rgb: bool = False,
+        drop_hidden: bool = False,
+        settings: _core.Settings | None = None,
+    ) -> None:
+        """`samples` is [height, width, channels]."""
+        self._pixels = samples.shape[0] * samples.shape[1]
+        self._handle = _core.open_encoder(
+            samples if samples.flags.c_contiguous and samples.flags.aligned else samples.copy(),
+            maximum,
+            palette,
+            as_rgb,
+            drop_hidden,
+            (metadata or Metadata()).to_fields(),
+            settings or settings_for(),
+        )
 
-def encode_to_size(picture: Picture, model: engine.Model, budget: int, threads: int) -> bytes:
-    chunks = _chunks(picture, threads)
+    def encode(
+        self, model: Model | None, *, coding: str = "auto", quality: float = 75, max_error: int | None = None
+    ) -> bytes:
+        handle, bound = model.handle if model else None, -1 if max_error is None else max_error
+        return _core.encode(self._handle, handle, CODINGS.index(coding), quality, -1, bound)
 
-    def make_file(step: int) -> bytes:
-        segments = engine.encode(model, picture.colour, step, threads)
-        return container.write(_header(picture, model, step), segments, chunks)
+    def encode_at_step(self, model: Model, step: int) -> bytes:
+        """In the lossy photo coding."""
+        return _core.encode(self._handle, model.handle, CODINGS.index("photo"), 0, step, -1)
 
-    fixed = len(container.write(_header(picture, model, 0), [b""] * container.SEGMENTS, chunks))
-    (low, low_rate), (high, high_rate) = _TYPICAL_BITS_A_PIXEL.items()
-    slope = math.log(high_rate / low_rate) / min(model.step_for(high) - model.step_for(low), -1)
-    height, width, _ = picture.colour.shape
-    rate = 8 * max(budget - fixed, 1) / (width * height)
-    return rate_control.fit(
-        make_file,
-        budget,
-        fixed=fixed,
-        steps=range(engine.MIN_STEP, engine.MAX_STEP + 1),
-        first=model.step_for(low) + math.log(rate / low_rate) / slope,
-        slope=slope,
-    )
-
-
-def _chunks(picture: Picture, threads: int) -> list[container.Chunk]:
-    chunks = picture.metadata.to_chunks()
-    return chunks if picture.alpha is None else chunks + alpha.to_chunks(picture.alpha, threads)
-
-
-def _header(picture: Picture, model: engine.Model, step: int) -> container.Header:
-    height, width, _ = picture.colour.shape
-    channels = (3 if picture.neutral else picture.colour.shape[2]) + (picture.alpha is not None)
-    return container.Header(width, height, channels, picture.neutral, model.id, step)
+    def encode_to_size(self, model: Model, budget: int) -> bytes:
+        fixed = _core.overhead(self._handle)
+        (low, low_rate), (high, high_rate) = _TYPICAL_BITS_A_PIXEL.items()
+        slope = math.log(high_rate / low_rate) / min(model.step_for(high) - model.step_for(low), -1)
+        rate = 8 * max(budget - fixed, 1) / self._pixels
+        return rate_control.fit(
+            lambda step: self.encode_at_step(model, step),
+            budget,
+            fixed=fixed,
+            steps=range(_core.MAX_STEP + 1),
+            first=model.step_for(low) + math.log(rate / low_rate) / slope,
+            slope=slope,
+        )

@@ -1,11 +1,12 @@
-"""The limits of docs/limits.md, shared by input pictures and `.isth` files."""
+"""The limits of docs/limits.md, for pictures of other formats, before they are decoded."""
 
+from isthmus import _core
 from isthmus.errors import LimitError
 
-MAX_PIXELS = 200_000_000
+MAX_PIXELS = _core.DEFAULT_MAX_PIXELS
 # Rows and columns are padded while they are coded, so a thin picture costs more than its pixel count says.
-MAX_SIDE = 1 << 18
-MAX_METADATA_BYTES = 4 << 20  # for each of ICC, EXIF and XMP, uncompressed
+MAX_SIDE = _core.MAX_SIDE
+MAX_METADATA_BYTES = _core.MAX_METADATA_BYTES  # for each of ICC, EXIF and XMP, uncompressed
 
 
 def check_dimensions(width: int, height: int, max_pixels: int) -> None:

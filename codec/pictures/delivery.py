@@ -18,11 +18,6 @@ _MARGINS = {32: 1.5, 16: 1.5, 8: 1.5, 4: 1.5, 2: 2}
 _APPEARANCE = ("icc_profile", "cicp", "gamma", "chromaticity", "dpi", "transparency")
 
 
-def coding_of(header: Header) -> str:
-    """Every file that the container reads has the learned lossy coding."""
-    return "photo"
-
-
 @dataclass(frozen=True)
 class Rendition:
     format: str
@@ -70,7 +65,7 @@ def fit_inside(size: Size, width: int | None, height: int | None) -> Size:
 
 def _has_plain_levels(header: Header) -> bool:
     """Only the wavelet coding has coarse levels, and they mix in the colours that alpha hides."""
-    return coding_of(header) == "photo" and not header.has_alpha
+    return header.has_levels and not header.has_alpha
 
 
 def _resample(image: Image.Image, header: Header, size: Size) -> Image.Image:

@@ -85,8 +85,7 @@ def train(
       isthmus train scans/ -o scans.safetensors --from perceptual-1 --minutes 10
       isthmus train photos/ -o photos.safetensors --tune psnr --minutes 240 --resume
     """
-    from isthmus import engine
-    from isthmus.api import resolve_model
+    from isthmus.format.models import TUNES, resolve_model
     from isthmus.models.architecture import SIZES
 
     checkpoint = output.with_name(f"{output.name}.checkpoint")
@@ -94,7 +93,7 @@ def train(
         (minutes is not None and steps is not None, "give --minutes or --steps, not both"),
         (minutes is not None and not 0 < minutes < math.inf, "--minutes must be above 0"),
         (learning_rate is not None and not 0 < learning_rate < 1, "--learning-rate must lie between 0 and 1"),
-        (tune not in (None, *engine.TUNES), f"--tune must be {' or '.join(engine.TUNES)}, not {tune!r}"),
+        (tune not in (None, *TUNES), f"--tune must be {' or '.join(TUNES)}, not {tune!r}"),
         (size not in (None, *SIZES), f"--size must be {' or '.join(SIZES)}, not {size!r}"),
         (crop % 64, "--crop must be a multiple of 64"),
         (

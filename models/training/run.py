@@ -12,9 +12,10 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from isthmus import engine
-from isthmus.engine.model_file import serialise
+from isthmus.api import decompress_array
 from isthmus.errors import ModelError
+from isthmus.format.encoding import Encoder
+from isthmus.format.models import Model
 from isthmus.models import export
 from isthmus.models.architecture import SIZES
 from isthmus.models.network import STEP_SIZES
@@ -39,7 +40,7 @@ class Plan:
     tune: str
     minutes: float | None
     steps: int | None
-    parent: engine.Model | None
+    parent: Model | None
     size: str | None
     validation: Path | None
     crop: int
@@ -68,17 +69,16 @@ def _step_codes(count: int, rng: np.random.Generator) -> np.ndarray:
     return np.searchsorted(np.log(STEP_SIZES), wanted).astype(np.int32)
 
 
-def _validation_line(model: engine.Model, held_out: Sequence[np.ndarray]) -> str:
-    """Real bytes and real pixels, through the integer engine."""
+def _validation_line(model: Model, held_out: Sequence[np.ndarray]) -> str:
+    """Real bytes and real pixels, through the library."""
     parts = []
     for quality in VALIDATION_QUALITIES:
         step, scores = model.step_for(quality), []
         for pixels in held_out:
-            height, width, channels = pixels.shape
-            segments = engine.encode(model, pixels, step, 1)
-            decoded = engine.decode(model, segments, width, height, channels, step, 1, 1)
+            data = Encoder(pixels).encode_at_step(model, step)
+            decoded = decompress_array(data, model=model, threads=1).reshape(pixels.shape)
             error = max(np.mean(np.square(decoded.astype(np.float32) - pixels)), 1e-3)
-            scores.append((8 * sum(map(len, segments)) / (height * width), 10 * math.log10(255**2 / error)))
+            scores.append((8 * len(data) / pixels[..., 0].size, 10 * math.log10(255**2 / error)))
         parts.append("quality {}: {:.3f} bpp, {:.2f} dB".format(quality, *np.mean(scores, axis=0)))
     return "validation  " + "; ".join(parts)
 
@@ -190,7 +190,7 @@ class Run:
         )
         model = export.to_integer(trained, symbol_tables.trained_tables(trained, samples))
         self.say(_validation_line(model, self.held_out))
-        write_atomically(plan.output, serialise(model.tensors), overwrite=plan.overwrite)
+        write_atomically(plan.output, model.data, overwrite=plan.overwrite)
         plan.checkpoint_path.unlink(missing_ok=True)
         self.say(
             f"wrote {plan.output}: model {model.id}, {position.steps} steps"

@@ -7,10 +7,11 @@ from collections.abc import Iterable
 import numpy as np
 import tensorflow as tf
 
-from isthmus import engine
-from isthmus.engine.program import COUNTED_SYMBOLS, LOW_CLASSES, SCALE_CLASSES, TABLE_PRECISION, TABLES
+from isthmus.format.encoding import Encoder
+from isthmus.format.settings import settings_for
 from isthmus.models.entropy_bottleneck import EntropyBottleneck
 from isthmus.models.export import FloatModel, Table, to_integer
+from isthmus.models.program import COUNTED_SYMBOLS, LOW_CLASSES, SCALE_CLASSES, TABLE_PRECISION, TABLES
 from isthmus.models.quantiser import MAGNITUDES, symbol_bits
 
 FIT_STEPS = 1500
@@ -44,7 +45,7 @@ def _observed_masses(model: FloatModel, samples: Iterable[tuple[np.ndarray, int]
     counter = to_integer(model, provisional_tables(model))
     counts = np.zeros((TABLES, COUNTED_SYMBOLS), np.int64)
     for pixels, step in samples:
-        engine.encode(counter, pixels, step, 1, counts=counts)
+        Encoder(pixels, settings=settings_for(counts=counts)).encode_at_step(counter, int(step))
     seen = counts[:, COUNTED_SYMBOLS // 2 + _VALUES]
     masses = (seen + seen[:, ::-1]) / 2 + _PRIOR_COUNT * _prior_masses(model)
     return masses / masses.sum(axis=1, keepdims=True)

@@ -94,16 +94,18 @@ def test_a_signal_during_a_write_leaves_only_whole_files(name, source, left, pro
 
 def test_a_cold_start_imports_only_what_it_needs(process, picture):
     imported = set(process("compress", picture("a.png"), setup=REPORT_IMPORTS).stderr.split())
-    assert "isthmus.engine.model" in imported and not imported & HEAVY
+    assert "numpy" in imported and not imported & {*HEAVY, "safetensors"}
     imported = set(process("--help", setup=REPORT_IMPORTS).stderr.split())
-    assert "click" in imported and not imported & {*HEAVY, "numpy", "isthmus.engine"}
+    assert "click" in imported and not imported & {*HEAVY, "numpy"}
 
 
 def test_info_opens_no_model(process, picture):
     Path("a.isth").write_bytes(isthmus.compress(picture("a.png")))
-    result = process("info", "a.isth", setup=REPORT_IMPORTS)
+    result = process(
+        "info", "a.isth", setup=f"{REPORT_IMPORTS}\nimport isthmus._core\ndel isthmus._core.open_model"
+    )
     assert b"(perceptual-" in result.stdout
-    assert not set(result.stderr.split()) & {"isthmus.engine.model", "safetensors"}
+    assert not set(result.stderr.split()) & {"numpy"}
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image, ImageCms
 
 import isthmus
-from isthmus import engine
+from isthmus.format import models
 
 FOLDER = Path(__file__).parent
 INDEX = FOLDER / "streams.json"
@@ -55,7 +55,7 @@ def cases():
 
 if __name__ == "__main__":
     index = json.loads(INDEX.read_text()) if INDEX.exists() else {}
-    for model in engine.shipped_models():
+    for model in models.shipped_models():
         (FOLDER / model.name).mkdir(exist_ok=True)
         for case, (picture, quality, purpose) in cases().items():
             if (name := f"{model.name}/{case}.isth") not in index:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import isthmus
-from isthmus import engine
+from isthmus.format import models
 
 FOLDER = Path(__file__).parent
 INDEX = json.loads((FOLDER / "streams.json").read_text())
@@ -30,4 +30,4 @@ def test_encoder_writes_the_same_bytes_on_every_machine(kernels, sample_photo, n
 
 
 def test_every_shipped_model_has_streams():
-    assert {name.partition("/")[0] for name in INDEX} == {model.name for model in engine.shipped_models()}
+    assert {name.partition("/")[0] for name in INDEX} == {model.name for model in models.shipped_models()}

@@ -1,28 +1,25 @@
 import json
-import runpy
-from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import reference
+import reference_container
 
-from isthmus import engine
+import isthmus
+from isthmus.format import models
+from isthmus.format.encoding import Encoder
+from isthmus.models.model_file import description, tensors_of
 
 
-@pytest.fixture(scope="session")
-def reference():
-    return SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("reference.py"))))
-
-
-@pytest.fixture(params=engine.TUNES)
+@pytest.fixture(params=models.TUNES)
 def model(request):
-    return engine.default_model(request.param)
+    return models.default_model(request.param)
 
 
 @pytest.fixture
 def tensors():
     """A shipped model's, free to change."""
-    return {name: tensor.copy() for name, tensor in engine.default_model("psnr").tensors.items()}
+    return tensors_of(isthmus.load_model("psnr-1"))
 
 
 @pytest.fixture
@@ -30,8 +27,24 @@ def edit(tensors):
     """Calls `change` on one of the JSON descriptions among `tensors`."""
 
     def edit(name, change):
-        description = json.loads(tensors[name].tobytes())
-        change(description)
-        tensors[name] = np.frombuffer(json.dumps(description).encode(), np.uint8)
+        fields = json.loads(tensors[name].tobytes())
+        change(fields)
+        tensors[name] = description(**fields)
 
     return edit
+
+
+@pytest.fixture
+def follows_the_specification():
+    """Codes some pixels, and holds the library's decoder to the reference one. Returns the result."""
+
+    def check(model, pixels, step, level=0, settings=None):
+        data = Encoder(pixels, settings=settings).encode_at_step(model, step)
+        height, width, channels = pixels.shape
+        decoder = reference.Decoder(tensors_of(model), step)
+        expected = decoder.decode(reference_container.read(data).segments, width, height, channels, level)
+        found = np.atleast_3d(isthmus.decompress_array(data, model=model, scale=2**level))
+        np.testing.assert_array_equal(found, expected)
+        return found
+
+    return check

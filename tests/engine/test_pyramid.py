@@ -1,11 +1,17 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
+import reference_container as container
 from PIL import Image, ImageDraw
 
 import isthmus
-from isthmus import _core, engine
-from isthmus.engine import streams
-from isthmus.engine.program import COUNTED_SYMBOLS, SCALE_CLASSES, TABLES
+from isthmus import _core
+from isthmus.format.encoding import Encoder
+from isthmus.format.models import TUNES, Model
+from isthmus.format.settings import settings_for
+from isthmus.models.model_file import serialise
+from isthmus.models.program import COUNTED_SYMBOLS, MAX_STEP, SCALE_CLASSES, TABLES
 
 
 def psnr(a, b):
@@ -28,40 +34,46 @@ def round_trip(pixels, **options):
     ],
 )
 def test_decoder_follows_the_specification(
-    model, reference, sample_photo, height, width, channels, quality, level
+    model, follows_the_specification, sample_photo, height, width, channels, quality, level
 ):
-    step = model.step_for(quality)
-    segments = engine.encode(model, sample_photo[-height:, 150 : 150 + width, :channels], step, 1)
-    np.testing.assert_array_equal(
-        engine.decode(model, segments, width, height, channels, step, 2**level, 1),
-        reference.Decoder(model.tensors, step).decode(segments, width, height, channels, level),
-    )
+    pixels = sample_photo[-height:, 150 : 150 + width, :channels]
+    follows_the_specification(model, pixels, model.step_for(quality), level)
 
 
-def test_a_speck_on_a_flat_picture_breaks_the_silence_and_survives(model, reference):
-    pixels, step = np.full((64, 96, 3), 120, np.uint8), model.step_for(85)
+@pytest.mark.parametrize("kind", ["any", "ends", "even"])
+def test_overflow_follows_the_specification_too(kernels, tensors, follows_the_specification, kind):
+    """Even weights take the kernels that work on two cells at once, until their inputs grow too large."""
+    rng = np.random.default_rng(0)
+    for name, tensor in tensors.items():
+        if name.startswith(("fine/", "coarse/", "filter/")):
+            least, most = np.iinfo(tensor.dtype).min, np.iinfo(tensor.dtype).max
+            drawn = rng.integers(least, most, tensor.shape, endpoint=True)
+            forms = {"any": drawn, "ends": np.where(drawn < 0, least, most), "even": drawn // 16 * 2}
+            tensor[...] = forms[kind]
+    pixels = rng.integers(0, 256, (9, 118, 3), np.uint8)
+    follows_the_specification(Model(serialise(tensors), kind), pixels, 0 if kind == "ends" else 900)
+
+
+def test_a_speck_on_a_flat_picture_breaks_the_silence_and_survives(model, follows_the_specification):
+    pixels = np.full((64, 96, 3), (120, 121, 120), np.uint8)
     pixels[33, 49] = 255, 0, 255
     counts = np.zeros((TABLES, COUNTED_SYMBOLS), np.int64)
-    segments = engine.encode(model, pixels, step, 1, counts=counts)
+    decoded = follows_the_specification(
+        model, pixels, model.step_for(85), settings=settings_for(counts=counts)
+    )
     assert counts[SCALE_CLASSES, COUNTED_SYMBOLS // 2 :][:2].all()  # rows with each value of the flag
-    decoded = engine.decode(model, segments, 96, 64, 3, step, 1, 1)
-    np.testing.assert_array_equal(decoded, reference.Decoder(model.tensors, step).decode(segments, 96, 64, 3))
     assert np.abs(decoded.astype(int) - pixels).max() < 70
 
 
-def test_split_streams_follow_the_specification(reference, tiled_photo):
-    model, (height, width) = engine.default_model("psnr"), (530, 740)
-    assert streams.stream_count(67, 93, 1) == 2
-    segments = engine.encode(model, tiled_photo(height, width)[..., :1], 1400, 2)
-    np.testing.assert_array_equal(
-        engine.decode(model, segments, width, height, 1, 1400, 2, 2),
-        reference.Decoder(model.tensors, 1400).decode(segments, width, height, 1, 1),
-    )
+def test_split_streams_follow_the_specification(follows_the_specification, tiled_photo):
+    """Level 1 has 67 rows of 93 cells, and so two streams."""
+    pixels = tiled_photo(530, 740)[..., :1]
+    follows_the_specification(isthmus.load_model("psnr-1"), pixels, 1400, 1, settings_for(2))
 
 
 @pytest.mark.slow
 def test_bytes_and_pixels_do_not_depend_on_threads_or_instructions(model, tiled_photo, monkeypatch):
-    pixels, results = tiled_photo(1533, 2301), set()
+    pixels, results = tiled_photo(1021, 1533), set()
     best = _core.kernel_sets()[-1]
     for kernels, threads in ((best, 1), (best, 3), (best, 4), ("scalar", 4)):
         monkeypatch.setenv("ISTHMUS_SIMD", kernels)
@@ -108,23 +120,23 @@ def test_quality_100_is_near_lossless(model, sample_photo):
 
 def test_both_tunes_give_about_the_same_size(sample_photo):
     for quality in (30, 60, 90):
-        first, second = (
-            len(isthmus.compress(sample_photo, quality=quality, tune=tune)) for tune in engine.TUNES
-        )
+        first, second = (len(isthmus.compress(sample_photo, quality=quality, tune=tune)) for tune in TUNES)
         assert 1 / 1.6 < first / second < 1.6  # they are matched on average, not picture by picture
 
 
-@pytest.mark.parametrize("step", [engine.MIN_STEP, engine.MAX_STEP])
+@pytest.mark.parametrize("step", [0, MAX_STEP])
 def test_the_ends_of_the_step_range_decode(model, step):
     pixels = HARD_PICTURES["noise"].astype(np.uint8) // 128 * 255
-    decoded = engine.decode(model, engine.encode(model, pixels, step, 1), 160, 128, 3, step, 1, 1)
-    assert psnr(pixels, decoded) > (48 if step == engine.MIN_STEP else 4)
+    decoded = isthmus.decompress(Encoder(pixels).encode_at_step(model, step))
+    assert psnr(pixels, decoded) > (48 if step == 0 else 4)
 
 
 @pytest.mark.parametrize("segment", [b"", b"\x80", b"\xff" * 9, b"\x05abc", b"\x81\x00abc"])
 def test_stream_lengths_that_are_malformed_or_overrun_the_segment_are_damage(segment):
-    with pytest.raises(isthmus.DamagedFileError):
-        streams.split(segment, 2)
+    file = (Path(__file__).parents[1] / "conformance/psnr-1/streams.isth").read_bytes()
+    segments = container.read(file).segments
+    with pytest.raises(isthmus.DamagedFileError, match="its picture data"):
+        isthmus.decompress(container.rewritten(file, segments=[*segments[:4], segment, segments[5]]))
 
 
 def test_an_unknown_instruction_set_is_named(sample_photo, monkeypatch):

@@ -10,12 +10,13 @@ import pytest
 from PIL import Image
 
 import isthmus
-from isthmus import cli, engine
+from isthmus import cli
 from isthmus.evaluation import measure, run
 from isthmus.evaluation.metrics import METRICS, psnr
 from isthmus.evaluation.peers import PEERS
 from isthmus.evaluation.pictures import find_pictures
 from isthmus.evaluation.plots import plot
+from isthmus.format import models
 
 OUTPUT = Path("isthmus-eval")
 PRETRAINED = Path(__file__).parents[2] / "models" / "pretrained"
@@ -58,7 +59,7 @@ def test_it_reports_real_sizes_and_draws_plots_and_crops(evaluate, make_picture,
     status, out, err = evaluate("--crops", "1", "--published", "curves.json", "--jobs", "2")
     assert status == 0, err
 
-    name = f"isthmus {engine.default_model('perceptual').name}"
+    name = f"isthmus {models.default_model('perceptual').name}"
     point = results()["codecs"][name]["curve"][4]
     data = isthmus.compress(second, quality=point["setting"])
     expected = {
@@ -81,11 +82,11 @@ def test_it_reports_real_sizes_and_draws_plots_and_crops(evaluate, make_picture,
 
 
 def test_a_model_is_compared_with_those_before_it_even_under_the_same_name(evaluate):
-    parent, child = (f"{tune}/model.safetensors" for tune in engine.TUNES)
-    for tune in engine.TUNES:
+    parent, child = (f"{tune}/model.safetensors" for tune in models.TUNES)
+    for tune in models.TUNES:
         Path(tune).mkdir()
         shutil.copy(
-            PRETRAINED / f"{engine.default_model(tune).name}.safetensors", f"{tune}/model.safetensors"
+            PRETRAINED / f"{models.default_model(tune).name}.safetensors", f"{tune}/model.safetensors"
         )
     status, out, _ = evaluate("--model", parent, "--model", child, "--json")
     assert status == 0

@@ -91,9 +91,26 @@ def test_what_is_not_a_picture_is_an_option_error(source):
         isthmus.compress(source)
 
 
-def test_a_path_in_place_of_compressed_bytes_is_an_option_error():
-    with pytest.raises(isthmus.OptionError, match=r"bytes of a \.isth file, not str"):
-        isthmus.decompress("photo.isth")
+@pytest.mark.parametrize("read", [isthmus.decompress, isthmus.decompress_array, isthmus.info])
+def test_a_stored_file_is_taken_as_bytes_a_path_or_an_open_file(read, photo, tmp_path):
+    path, data = tmp_path / "a.isth", isthmus.compress(photo())
+    path.write_bytes(data)
+    with path.open("rb") as file:
+        for source in path, str(path), file, bytearray(data), np.frombuffer(data, np.uint8):
+            assert np.all(read(source) == read(data))
+    with pytest.raises(FileNotFoundError):
+        read(tmp_path / "absent.isth")
+    with path.open() as text:
+        for source in text, 7, None:
+            with pytest.raises(isthmus.OptionError, match="its path or a binary file"):
+                read(source)
+
+
+def test_a_large_file_of_another_kind_is_refused_unread():
+    file = io.BytesIO(bytes(10_000))
+    with pytest.raises(isthmus.UnsupportedFormatError):
+        isthmus.info(file)
+    assert file.tell() <= 256
 
 
 def test_a_file_that_is_not_a_model_is_a_model_error(photo, tmp_path):
@@ -133,7 +150,7 @@ def test_imports_wait_until_they_are_needed(photo, tmp_path):
     photo().save(tmp_path / "photo.png")
     script = """
 import sys, isthmus
-assert not {"numpy", "isthmus.engine", "importlib.metadata"} & set(sys.modules)
+assert not {"numpy", "importlib.metadata"} & set(sys.modules)
 isthmus.decompress(isthmus.compress("photo.png"))
 assert not {"tensorflow", "PIL.ImageCms", "PIL.TiffImagePlugin", "PIL.JpegImagePlugin"} & set(sys.modules)
 assert all(getattr(isthmus, name) for name in isthmus.__all__)

@@ -3,12 +3,13 @@ from binascii import crc_hqx
 from dataclasses import replace
 
 import pytest
+import reference_container as container
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from reference_container import Chunk, Header, Kind, rewritten, varint
 
 import isthmus
-from isthmus.format import container
-from isthmus.format.container import Chunk, Header, Kind, varint
+from isthmus.format.container import MAX_HEADER_BYTES, File, read_header
 from isthmus.format.deflate import deflate
 from isthmus.format.limits import MAX_METADATA_BYTES
 
@@ -31,17 +32,8 @@ def small_file(photo):
     return isthmus.compress(image, quality=50, threads=1)
 
 
-def rewritten(file, *chunks, **changes):
-    """The file with other header fields or chunks, and right checksums."""
-    contents = container.read(file)
-    kept = {kind: Chunk(kind, 0, bytes(payload)) for kind, payload in contents.chunks.items()}
-    kept |= {chunk.kind: chunk for chunk in chunks}
-    segments = [bytes(segment) for segment in contents.segments]
-    return container.write(replace(contents.layout.header, **changes), segments, list(kept.values()))
-
-
 def with_header_byte(file, offset, value):
-    data, end = bytearray(file), container.read_layout(file).parts[0].start - 2
+    data, end = bytearray(file), container.read(file).header_size - 2
     data[offset] = value
     data[end : end + 2] = crc_hqx(data[:end], 0xFFFF).to_bytes(2)
     data[-4:] = zlib.crc32(data[:-4]).to_bytes(4)
@@ -59,32 +51,37 @@ def test_the_bytes_are_those_that_the_specification_gives():
 @given(
     header=st.builds(
         Header,
-        st.integers(1, 2**35 - 1),
-        st.integers(1, 2**35 - 1),
+        st.integers(1, 2**18),
+        st.integers(1, 2**18),
         st.sampled_from([1, 3]),
         st.just(False),
         st.binary(min_size=6, max_size=6).map(bytes.hex),
-        st.integers(0, 4095),
+        st.integers(0, 2559),
     ),
     segments=st.lists(st.binary(max_size=200), min_size=6, max_size=6),
     chunks=st.lists(
-        st.builds(Chunk, st.integers(0, 15), st.integers(0, 6), st.binary(max_size=200)),
+        st.builds(Chunk, st.integers(3, 15), st.integers(0, 6), st.binary(max_size=200)),
         max_size=15,
         unique_by=lambda chunk: chunk.kind,
     ),
     cut=st.floats(0, 1),
 )
-def test_what_is_written_is_read_back_and_a_prefix_gives_whole_parts_only(header, segments, chunks, cut):
+def test_any_layout_is_read_and_a_prefix_gives_whole_parts_only(header, segments, chunks, cut):
     data = container.write(header, segments, chunks)
-    contents = container.read(data)
-    assert (contents.layout.header, contents.segments) == (header, segments)
-    assert contents.chunks == {chunk.kind: chunk.payload for chunk in chunks}
-    assert container.read_layout(data[: container.MAX_HEADER_BYTES]) == contents.layout
+    found = File(data).header
+    assert (found.width, found.height, found.channels) == (header.width, header.height, header.channels)
+    assert (found.model_id, found.size) == (header.model_id, len(data))
+    assert read_header(data[:MAX_HEADER_BYTES]) == found
+    for segment, end in zip(segments[:5], found.prefix_sizes.values(), strict=False):
+        assert not segment or data[: end - 2].endswith(segment)
 
-    length = max(contents.layout.parts[0].start, round(cut * len(data)))
-    prefix = container.read(data[:length], partial=True)
-    assert prefix.segments == segments[: sum(n <= length for n in contents.layout.prefix_sizes().values())]
-    assert prefix.chunks == {k: v for k, v in contents.chunks.items() if k not in prefix.missing}
+    length = max(container.read(data).header_size, round(cut * len(data)))
+    reached = [scale for scale, size in found.prefix_sizes.items() if size <= length]
+    assert File(data[:length], partial=True).finest_scale == min(reached, default=0)
+
+
+def test_the_encoder_lays_a_file_out_as_the_specification_does(file):
+    assert len(container.read(file).chunks) > 3 and rewritten(file) == file
 
 
 @pytest.mark.parametrize(("side", "length", "most"), [(512, 500, 46), (14000, 3_000_000, 58)])
@@ -124,7 +121,7 @@ def test_each_kind_of_wrong_file_has_its_own_message(read, file, photo, saved):
         (saved(photo()), "is PNG, not an Isthmus file"),
         (b"ISTHMUS, a narrow strip of land", "is not an Isthmus file"),
         (file[:4] + b"\x02" + file[5:], "format version 2, newer than version 1"),
-        (with_header_byte(file, 5, file[5] | 0x20), "newer way of coding"),
+        (with_header_byte(file, 5, file[5] | 0x80), "newer way of coding"),
         (with_header_byte(file, 5, file[5] | 0x08), "more than 8 bits"),
         (rewritten(file, Chunk(0x1F, 6, b"?")), "newer kind of chunk"),
     ]:
@@ -164,10 +161,20 @@ def test_a_header_that_contradicts_itself_is_an_error(file):
             isthmus.info(data)
 
 
-@pytest.mark.parametrize("size", [(20000, 10001), (2**34, 2**34), (1, 2**18 + 1)])
+@pytest.mark.parametrize("size", [(20000, 10001), (2**30, 2**30), (1, 2**18 + 1)])
 def test_a_declared_size_over_the_limit_is_refused_at_any_scale(file, size):
     with pytest.raises(isthmus.LimitError, match=f"{size[0]}x{size[1]}"):
         isthmus.decompress(rewritten(file, width=size[0], height=size[1]), scale=32)
+
+
+@pytest.mark.parametrize("read", [isthmus.info, read_header])
+def test_a_header_that_the_specification_forbids_is_refused_unread(file, read):
+    for changes in {"width": 2**34}, {"height": 2**32 + 5}, {"width": 2**18 + 1}:
+        with pytest.raises(isthmus.LimitError, match="262,144 pixels a side"):
+            read(rewritten(file, **changes))
+    for step in 2560, 4095:
+        with pytest.raises(isthmus.DamagedFileError, match=f"step code is {step}"):
+            read(rewritten(file, parameter=step))
 
 
 def test_metadata_unpacks_to_its_stated_size_and_no_further(file):
@@ -195,7 +202,11 @@ def test_a_malformed_alpha_plane_is_an_error(file, payload):
 
 
 @seeded
-@given(kind=st.sampled_from(Kind), payload=st.binary(max_size=24), scale=st.sampled_from([1, 8]))
+@given(
+    kind=st.sampled_from([kind for kind in Kind if kind <= Kind.ALPHA]),
+    payload=st.binary(max_size=24),
+    scale=st.sampled_from([1, 8]),
+)
 def test_any_chunk_behind_right_checksums_gives_a_picture_or_our_error(photo, kind, payload, scale):
     image = photo(8, 8)
     image.putalpha(7)

@@ -12,7 +12,7 @@ from isthmus.system.notices import collect_notices
 
 
 def delivered(data, decompress=None, **options):
-    header = container.read_layout(data).header
+    header = container.read_header(data)
     file, size = Rendition("png", **options).make(header, decompress or partial(isthmus.decompress, data), 1)
     image = Image.open(io.BytesIO(file))
     assert image.size == size
@@ -99,9 +99,7 @@ def test_strip_drops_comments_too(photo):
     image = photo()
     data, image.info = isthmus.compress(image), {"comment": b"At home"}
     for strip in False, True:
-        file, _ = Rendition("jpeg", strip=strip).make(
-            container.read_layout(data).header, lambda **_: image, 1
-        )
+        file, _ = Rendition("jpeg", strip=strip).make(container.read_header(data), lambda **_: image, 1)
         assert (b"At home" in file) != strip
 
 

@@ -6,18 +6,18 @@ import pytest
 from PIL import Image
 
 import isthmus
-from isthmus import engine
+from isthmus import _core
 
 
 @pytest.fixture
 def decoded_scales(monkeypatch):
-    scales, decode = [], engine.decode
+    scales, decode = [], _core.decode
 
     def recording(*arguments):
-        scales.append(arguments[-2])
+        scales.append(arguments[2])
         return decode(*arguments)
 
-    monkeypatch.setattr(engine, "decode", recording)
+    monkeypatch.setattr(_core, "decode", recording)
     return scales
 
 

@@ -8,7 +8,6 @@ import pytest
 from PIL import Image
 
 import isthmus
-from isthmus.format import alpha, container
 
 RAMP = np.linspace(0, 65535, 24 * 16).round().astype(np.uint16).reshape(16, 24)
 RAMP_8 = np.rint(RAMP / 257).astype(np.uint8)
@@ -57,12 +56,11 @@ def test_alpha_of_several_bands_returns_exactly_with_a_filter_for_each():
     random = np.random.default_rng(0)
     plane = (np.cumsum(random.integers(0, 9, 2100))[:, None] + random.integers(0, 256, 1024)).astype(np.uint8)
     plane[:1024] = 255 * (np.hypot(rows[:1024] - 500, columns - 500) < 400)
-    chunks = alpha.to_chunks(plane, threads=2)
-    assert chunks == alpha.to_chunks(plane, threads=1)
-    assert len(chunks[-1].payload) < plane.size / 100
-    header = container.Header(1024, 2100, 2, False, "00" * 6, 0)
-    payloads = {chunk.kind: memoryview(chunk.payload) for chunk in chunks}
-    assert np.array_equal(alpha.from_chunks(payloads, header, 1, threads=2), plane)
+    pixels = np.dstack([np.zeros_like(plane), plane])
+    data = isthmus.compress(pixels, model="psnr-1", threads=2)
+    assert data == isthmus.compress(pixels, model="psnr-1", threads=1)
+    assert len(data) < plane.size / 100
+    assert np.array_equal(isthmus.decompress_array(data, threads=2)[..., 1], plane)
 
 
 @pytest.mark.parametrize(

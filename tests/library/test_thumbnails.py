@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+import reference_container as container
 from PIL import Image
 
 import isthmus
-from isthmus.format import container
 from isthmus.system.notices import collect_notices
 
 SCALES = (32, 16, 8, 4, 2, 1)
@@ -76,8 +76,30 @@ def test_a_large_alpha_plane_does_not_delay_thumbnails(original):
 
 
 def test_alpha_that_another_writer_put_last_is_reported_missing(full_picture):
-    contents = container.read(isthmus.compress(full_picture))
-    alpha = container.Chunk(container.Kind.ALPHA, 6, bytes(contents.chunks[container.Kind.ALPHA]))
-    file = container.write(contents.layout.header, list(map(bytes, contents.segments)), [alpha])
+    header, segments, chunks, _ = container.read(isthmus.compress(full_picture))
+    alpha = chunks.get(container.Kind.ALPHA) or chunks[container.Kind.GRAPHICS_ALPHA]
+    file = container.write(header, segments, [alpha._replace(position=6)])
     with pytest.warns(isthmus.IsthmusWarning, match="stops before its alpha"):
         assert isthmus.decompress(file[:-1], partial=True).mode == "RGB"
+
+
+def cut_out(hidden):
+    """A light disc with a little texture, on nothing."""
+    rows, columns = np.ogrid[:200, :240]
+    is_seen = np.hypot(rows - 100, columns - 115)[..., None] < 70
+    seen = np.random.default_rng(0).integers(0, 6, (200, 240, 4)) * [1, 1, 1, 0] + [240, 220, 200, 255]
+    return np.where(is_seen, seen, hidden).astype(np.uint8)
+
+
+@pytest.mark.parametrize("hidden", [(0, 0, 0, 0), (0, 255, 90, 0)])
+@pytest.mark.parametrize("scale", SCALES)
+def test_a_thumbnail_with_alpha_has_no_halo_and_the_hidden_colour_is_kept(hidden, scale):
+    small = isthmus.decompress_array(isthmus.compress(cut_out(hidden), model="perceptual-1"), scale=scale)
+    is_seen = small[..., 3] > 0
+    assert np.abs(small[is_seen, :3] - np.array([242, 222, 202])).max() < 12
+    assert (small[~is_seen] == hidden).all()
+
+
+def test_hidden_colours_that_vary_are_coded_like_any_other(psnr, tiled_photo):
+    pixels = cut_out(np.dstack([tiled_photo(200, 240), np.zeros((200, 240), np.uint8)]))
+    assert psnr(isthmus.decompress(isthmus.compress(pixels, model="perceptual-1")), pixels) > 30

@@ -26,8 +26,8 @@ def names(module):
         item, name = getattr(module, name), f"{module.__name__}.{name}"
         if inspect.isfunction(item):
             yield from parameters(name, item)
-        elif item is isthmus.Model:  # only these are documented; the rest serves the engine
-            model = isthmus.engine.default_model("psnr")
+        elif item is isthmus.Model:  # only these are documented; the rest serves the library
+            model = isthmus.load_model("psnr-1")
             yield from (f"{name}.{field}" for field in ("id", "name", "tune") if getattr(model, field))
         elif dataclasses.is_dataclass(item):
             yield from (f"{name}.{field.name}" for field in dataclasses.fields(item))

@@ -7,7 +7,6 @@ import pytest
 from PIL import Image
 
 import isthmus
-from isthmus.pictures import delivery
 
 CHROME = "image/avif,image/webp,image/apng,image/svg+xml,image/*,*/*;q=0.8"
 OLD_SAFARI = "image/png,image/svg+xml,image/*;q=0.8,video/*;q=0.8,*/*;q=0.5"
@@ -90,7 +89,7 @@ def test_accept_and_the_kind_of_picture_choose_the_format(
     server, monkeypatch, accept, photo, cutout, graphics
 ):
     assert [opened(fetch(server, target, accept)).format for target in (PHOTO, CUTOUT)] == [photo, cutout]
-    monkeypatch.setattr(delivery, "coding_of", lambda _: "graphics")
+    monkeypatch.setattr("isthmus.format.container._CODINGS", ["graphics"])
     assert opened(fetch(server, PHOTO, accept)).format == graphics
 
 
@@ -100,7 +99,7 @@ def test_photographs_are_sent_lossy_and_graphics_exactly(server, root, monkeypat
 
     for format in "jpg", "webp", "avif":
         assert size(f"format={format}&quality=10") < size(f"format={format}") < size("format=png") / 2
-    monkeypatch.setattr(delivery, "coding_of", lambda _: "graphics")
+    monkeypatch.setattr("isthmus.format.container._CODINGS", ["graphics"])
     exact = isthmus.decompress((root / "2024/a.jpg.isth").read_bytes())
     assert np.array_equal(opened(fetch(server, PHOTO, CHROME)), exact)
 

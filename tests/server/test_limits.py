@@ -5,8 +5,7 @@ import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-
-from isthmus.format import container
+import reference_container as container
 
 CHUNKED = "Transfer-Encoding: chunked\r\n"
 

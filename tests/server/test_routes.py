@@ -7,11 +7,12 @@ from importlib.resources import files
 from urllib.parse import unquote
 
 import pytest
+import reference_container as container
 from PIL import Image
 
 import isthmus
 from isthmus import cli
-from isthmus.format import container, models
+from isthmus.format import models
 
 
 @pytest.fixture(scope="module")
@@ -246,9 +247,7 @@ def test_a_fault_in_the_codec_is_a_500_that_reveals_nothing_and_frees_its_worker
 
 
 def test_a_file_from_an_unknown_model_names_the_model(server, isth, problem):
-    contents = container.read(isth)
-    header = dataclasses.replace(contents.layout.header, model_id="0123456789ab")
-    foreign = container.write(header, [bytes(segment) for segment in contents.segments])
+    foreign = container.rewritten(isth, model_id="0123456789ab")
     assert "0123456789ab" in problem(server.post("/v1/decompress", content=foreign), 422)
     assert server.post("/v1/info", content=foreign).json()["model_name"] is None
 

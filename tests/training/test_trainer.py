@@ -9,8 +9,9 @@ from PIL import Image
 tf = pytest.importorskip("tensorflow")
 
 import isthmus  # noqa: E402
-from isthmus import engine  # noqa: E402
+from isthmus.format import models  # noqa: E402
 from isthmus.models import export  # noqa: E402
+from isthmus.models.model_file import tensors_of  # noqa: E402
 from isthmus.models.network import Network  # noqa: E402
 from isthmus.models.training import checkpoint, objective, pictures, symbol_tables  # noqa: E402
 from isthmus.models.training.soap import Layout, Soap  # noqa: E402
@@ -21,9 +22,9 @@ def psnr(a, b):
     return 10 * np.log10(255**2 / np.mean((np.asarray(a, float) - b) ** 2))
 
 
-@pytest.mark.parametrize("tune", engine.TUNES)
+@pytest.mark.parametrize("tune", models.TUNES)
 def test_files_match_the_float_model(tiled_photo, tune):
-    model = engine.default_model(tune)
+    model = models.default_model(tune)
     floats = export.to_float(model, tune)
     batch = np.stack([tiled_photo(512, 768)] * 2)
     steps = np.array([model.step_for(50), model.step_for(85)])
@@ -36,14 +37,12 @@ def test_files_match_the_float_model(tiled_photo, tune):
 
 
 def test_export_gives_back_the_weights_that_fine_tuning_starts_from():
-    shipped = engine.default_model("psnr")
+    shipped = models.default_model("psnr")
     floats = export.to_float(shipped, "psnr")
     again = export.to_integer(floats, symbol_tables.provisional_tables(floats))
-    assert again.program == shipped.program
-    assert all(
-        np.array_equal(again.tensors[name], shipped.tensors[name])
-        for name in floats.weights.keys() - {"prior"}
-    )
+    assert export.to_float(again, "psnr").program == floats.program
+    ours, theirs = tensors_of(again), tensors_of(shipped)
+    assert all(np.array_equal(ours[name], theirs[name]) for name in floats.weights.keys() - {"prior"})
 
 
 def test_nan_weights_are_never_exported():

@@ -1,0 +1,101 @@
+/* Encoders, as capsules. */
+#include "module.h"
+
+static const char NAME[] = "isthmus.Encoder";
+
+typedef struct {
+    Host host;
+    IsthmusEncoder *encoder;
+    PyObject *arguments; /* they hold the metadata and the settings */
+    Py_buffer samples;
+    IsthmusNote *notes;
+} Owner;
+
+static void close_encoder(PyObject *capsule) {
+    Owner *owner = PyCapsule_GetPointer(capsule, NAME);
+    isthmus_encoder_close(owner->encoder);
+    end_host(&owner->host);
+    PyBuffer_Release(&owner->samples);
+    Py_XDECREF(owner->arguments);
+    PyMem_Free(owner->notes);
+    PyMem_Free(owner);
+}
+
+static int read_metadata(Owner *owner, PyObject *fields, IsthmusMetadata *metadata) {
+    uint32_t *xy = metadata->chromaticity, *cicp = metadata->cicp;
+    PyObject *notes;
+    if (!PyArg_ParseTuple(fields, "O&O&O&O!O&O&(I)(IIIIIIII)(IIII)(II)", to_bytes, &metadata->icc_profile,
+                          to_bytes, &metadata->exif, to_bytes, &metadata->xmp, &PyTuple_Type, &notes,
+                          to_bytes, &metadata->digest, to_bytes, &metadata->origin, &metadata->gamma, xy,
+                          xy + 1, xy + 2, xy + 3, xy + 4, xy + 5, xy + 6, xy + 7, cicp, cicp + 1, cicp + 2,
+                          cicp + 3, metadata->density, metadata->density + 1))
+        return 0;
+    metadata->note_count = (size_t)PyTuple_Size(notes);
+    metadata->notes = owner->notes = PyMem_Calloc(metadata->note_count, sizeof *owner->notes);
+    if (!owner->notes) return PyErr_NoMemory() != NULL;
+    for (size_t i = 0; i < metadata->note_count; i++)
+        if (!PyArg_ParseTuple(PyTuple_GetItem(notes, (Py_ssize_t)i), "O&O&", to_bytes, &owner->notes[i].name,
+                              to_bytes, &owner->notes[i].value))
+            return 0;
+    return 1;
+}
+
+static int start_encoder(Owner *owner, PyObject *args) {
+    IsthmusSource source = {0};
+    PyObject *samples, *metadata, *settings;
+    int maximum;
+    Py_buffer *view = &owner->samples;
+    Host *host = &owner->host;
+    if (!PyArg_ParseTuple(args, "OiO&ppO!O!", &samples, &maximum, to_bytes, &source.palette, &source.as_rgb,
+                          &source.drop_hidden, &PyTuple_Type, &metadata, &PyTuple_Type, &settings) ||
+        !read_metadata(owner, metadata, &source.metadata) || !start_host(host, settings) ||
+        !get_items(samples, 0, maximum > 255 ? 2 : 1, -1, view))
+        return 0;
+    if (view->ndim != 3 || view->shape[0] > INT32_MAX || view->shape[1] > INT32_MAX || view->shape[2] > 4)
+        return misuse("shape") != NULL;
+    source.picture = picture_of((int)view->shape[1], (int)view->shape[0], (int)view->shape[2], maximum);
+    source.picture.samples = view->buf;
+    return CALL(host, isthmus_encoder_open(&owner->encoder, &source, &host->settings, &host->error));
+}
+
+static PyObject *open_encoder(PyObject *self, PyObject *args) {
+    Owner *owner = PyMem_Calloc(1, sizeof *owner);
+    PyObject *capsule = owner ? PyCapsule_New(owner, NAME, close_encoder) : PyErr_NoMemory();
+    if (!capsule) return PyMem_Free(owner), NULL;
+    owner->arguments = Py_NewRef(args);
+    if (!start_encoder(owner, args)) Py_CLEAR(capsule);
+    return capsule;
+}
+
+static int to_owner(PyObject *capsule, void *result) {
+    return (*(Owner **)result = PyCapsule_GetPointer(capsule, NAME)) != NULL;
+}
+
+static PyObject *encode(PyObject *self, PyObject *args) {
+    Owner *owner;
+    IsthmusOptions options;
+    IsthmusBytes file;
+    int content;
+    isthmus_default_options(&options);
+    if (!PyArg_ParseTuple(args, "O&O&idii", to_owner, &owner, to_model, &options.model, &content,
+                          &options.quality, &options.step, &options.max_error))
+        return NULL;
+    options.content = (IsthmusContent)content;
+    return CALL(&owner->host, isthmus_encode(owner->encoder, &options, &file, &owner->host.error))
+               ? from_bytes(file)
+               : NULL;
+}
+
+static PyObject *overhead(PyObject *self, PyObject *capsule) {
+    Owner *owner;
+    size_t size;
+    if (!to_owner(capsule, &owner) ||
+        !CALL(&owner->host, isthmus_encoder_overhead(owner->encoder, &size, &owner->host.error)))
+        return NULL;
+    return PyLong_FromSize_t(size);
+}
+
+PyMethodDef ENCODER_METHODS[] = {{"open_encoder", open_encoder, METH_VARARGS, NULL},
+                                 {"encode", encode, METH_VARARGS, NULL},
+                                 {"overhead", overhead, METH_O, NULL},
+                                 {NULL, NULL, 0, NULL}};

@@ -1,0 +1,252 @@
+/* libisthmus: reads and writes .isth files. This header is the library's reference.
+ *
+ * The library keeps no global state, prints nothing and never exits. A call that can fail returns a status
+ * and, if `error` is not NULL, describes the failure there. Wherever settings are taken, NULL means the
+ * defaults. A model may be shared by any number of threads; a decoder or encoder serves one at a time.
+ * Results depend on neither the processor nor the number of threads. */
+#ifndef ISTHMUS_H
+#define ISTHMUS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(ISTHMUS_BUILDING_SHARED) && defined(_WIN32)
+#define ISTHMUS_API __declspec(dllexport)
+#elif defined(ISTHMUS_BUILDING_SHARED)
+#define ISTHMUS_API __attribute__((visibility("default")))
+#else
+#define ISTHMUS_API
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum {
+    ISTHMUS_FORMAT_VERSION = 1,
+    ISTHMUS_MAX_HEADER_BYTES = 256,
+    ISTHMUS_MAX_SIDE = 1 << 18,
+    ISTHMUS_DEFAULT_MAX_PIXELS = 200000000,
+    ISTHMUS_MAX_METADATA_BYTES = 4 << 20, /* of each block, unpacked */
+    ISTHMUS_MAX_MODEL_BYTES = 64 << 20,
+    ISTHMUS_MAX_STEP = 2559,
+    ISTHMUS_MAX_ERROR = 4095,
+    ISTHMUS_SCALES = 6,  /* 1, 2, 4, 8, 16 and 32 */
+    ISTHMUS_ID_SIZE = 13 /* a model's id: 12 hex digits and a zero */
+};
+
+typedef enum {
+    ISTHMUS_OK,
+    ISTHMUS_UNSUPPORTED, /* not an Isthmus file, or one that needs a newer library */
+    ISTHMUS_DAMAGED,     /* cut short or corrupt */
+    ISTHMUS_OVER_LIMIT,
+    ISTHMUS_BAD_ARGUMENT,
+    ISTHMUS_BAD_MODEL, /* unusable, absent, or not the one that the file needs */
+    ISTHMUS_OUT_OF_MEMORY,
+    ISTHMUS_CANCELLED
+} IsthmusStatus;
+
+typedef struct {
+    IsthmusStatus status;
+    char message[256]; /* one line of ASCII, fit to show to a user */
+} IsthmusError;
+
+typedef struct {
+    const uint8_t *data;
+    size_t size;
+} IsthmusBytes;
+
+/* ---- Settings: what the host lends. With threads > 1, any of its functions may be called from several
+ * threads at once. ---- */
+
+typedef struct {
+    void *(*allocate)(void *user, size_t size); /* aligned as malloc's result; NULL to refuse */
+    void (*release)(void *user, void *memory);
+    void *user;
+} IsthmusAllocator;
+
+typedef struct {
+    const char *name; /* such as "perceptual-1" */
+    IsthmusBytes file;
+} IsthmusModelFile;
+
+typedef struct {
+    uint64_t max_pixels; /* a larger picture is refused before anything is allocated for it */
+    int threads;         /* 1 by default */
+    const char *kernels; /* a name from isthmus_kernel_set, or NULL for the quickest */
+    IsthmusAllocator allocator;
+
+    void *user; /* passed to the functions below */
+    /* Calls task(argument, i) once for each i below `count`, on up to `threads` threads, and returns when all
+     * have. Tasks never wait for one another. The default starts threads for each call. */
+    void (*parallel_for)(void *user, int threads, int count, void (*task)(void *argument, int index),
+                         void *argument);
+    /* NULL, or asked about once a row: return your cancel flag, and the call ends as ISTHMUS_CANCELLED. */
+    int (*is_cancelled)(void *user);
+    /* Raw DEFLATE; zlib's by default. `inflate` returns 1 if the whole stream gives exactly `size` bytes.
+     * `deflate` returns the stream's size, or 0 on failure; `runs_only` is zlib's Z_RLE. */
+    int (*inflate)(void *user, IsthmusBytes stream, uint8_t *output, size_t size);
+    size_t (*deflate)(void *user, IsthmusBytes input, int level, int runs_only, uint8_t *output,
+                      size_t capacity);
+
+    /* Searched whenever no model is given; the built-in ones by default. Each tune's default comes last. */
+    const IsthmusModelFile *models;
+    int model_count;
+
+    struct IsthmusProbes *probes; /* the project's own, for training and benchmarks: leave it NULL */
+} IsthmusSettings;
+
+ISTHMUS_API void isthmus_default_settings(IsthmusSettings *settings);
+
+/* The kernel sets that this processor runs, "scalar" first and the quickest last. NULL past the end. */
+ISTHMUS_API const char *isthmus_kernel_set(int index);
+
+/* ---- Models ---- */
+
+typedef struct IsthmusModel IsthmusModel;
+
+/* Checks a model file and prepares it. The bytes are not needed afterwards. */
+ISTHMUS_API IsthmusStatus isthmus_model_open(IsthmusModel **model, const void *data, size_t size,
+                                             const IsthmusSettings *settings, IsthmusError *error);
+/* Opens one of the settings' models by its name, its id or its tune. Opening takes some milliseconds, so a
+ * program that codes many pictures should keep the model. */
+ISTHMUS_API IsthmusStatus isthmus_model_find(IsthmusModel **model, const char *key,
+                                             const IsthmusSettings *settings, IsthmusError *error);
+/* The id that a model file claims, with no check of its weights. */
+ISTHMUS_API IsthmusStatus isthmus_model_read_id(char id[ISTHMUS_ID_SIZE], const void *data, size_t size,
+                                                const IsthmusSettings *settings, IsthmusError *error);
+ISTHMUS_API const char *isthmus_model_id(const IsthmusModel *model);
+/* "perceptual", "psnr", "lossless" or "jpeg". */
+ISTHMUS_API const char *isthmus_model_tune(const IsthmusModel *model);
+/* The step code that a lossy model gives a quality from 0 to 100; -1 for any other model or quality. */
+ISTHMUS_API int isthmus_model_step(const IsthmusModel *model, double quality);
+ISTHMUS_API void isthmus_model_close(IsthmusModel *model); /* this and the others like it accept NULL */
+
+/* ---- Pictures and what is kept beside them ---- */
+
+typedef struct {
+    void *samples; /* interleaved, with straight alpha last: uint8_t if `maximum` is 255, else uint16_t */
+    int width, height;
+    int channels;     /* 1 grey, 2 grey and alpha, 3 RGB, 4 RGBA */
+    int maximum;      /* white, and opaque: 255 to 65535 */
+    ptrdiff_t stride; /* bytes from a row to the next */
+} IsthmusPicture;
+
+typedef struct {
+    IsthmusBytes name, value;
+} IsthmusNote;
+
+/* A field that is empty or all zero is absent. */
+typedef struct {
+    IsthmusBytes icc_profile, exif, xmp; /* EXIF starts at its TIFF header */
+    const IsthmusNote *notes;            /* IPTC, comments and the like */
+    size_t note_count;
+    IsthmusBytes digest;      /* of the file that this one was made from */
+    IsthmusBytes origin;      /* that file's format, such as "PNG", if the samples are exactly its own */
+    uint32_t gamma;           /* as PNG's gAMA */
+    uint32_t chromaticity[8]; /* as PNG's cHRM */
+    uint32_t cicp[4];         /* as PNG's cICP */
+    uint32_t density[2];      /* across and down, in hundredths of a pixel an inch */
+} IsthmusMetadata;
+
+/* ---- Decoding ---- */
+
+typedef enum {
+    ISTHMUS_CODING_PHOTO,    /* lossy, coarse to fine */
+    ISTHMUS_CODING_LOSSLESS, /* photographs, exact or within a bound */
+    ISTHMUS_CODING_GRAPHICS, /* exact or within a bound */
+    ISTHMUS_CODING_JPEG      /* a JPEG file */
+} IsthmusCoding;
+
+typedef struct {
+    IsthmusCoding coding;
+    int width, height, channels, maximum; /* as in IsthmusPicture */
+    int max_error;                        /* no sample is further off than this; -1 if nothing is promised */
+    int has_palette;
+    char model_id[ISTHMUS_ID_SIZE]; /* empty if the file needs no model */
+    uint64_t size;                  /* of the whole file */
+    /* How much of the file gives the picture at scale 1 << i. */
+    uint64_t prefix_sizes[ISTHMUS_SCALES];
+
+    /* The rest is known only from isthmus_decoder_open; isthmus_read_header leaves it zero, and `maximum` at
+     * 255 or 65535. */
+    uint64_t icc_size, exif_size, xmp_size; /* unpacked */
+    IsthmusBytes palette;                   /* RGBA entries */
+    int finest_scale;                       /* 1, unless the file is partial; 0 if it gives no picture yet */
+    int finest_alpha_scale;                 /* likewise, for its alpha; 0 if it has none */
+    char missing[160]; /* what metadata a partial file stops before, as in "EXIF and XMP" */
+} IsthmusInfo;
+
+/* Reads and verifies the header alone, which lies within a file's first ISTHMUS_MAX_HEADER_BYTES. */
+ISTHMUS_API IsthmusStatus isthmus_read_header(IsthmusInfo *info, const void *data, size_t size,
+                                              IsthmusError *error);
+
+typedef struct IsthmusDecoder IsthmusDecoder;
+
+enum { ISTHMUS_PARTIAL = 1 }; /* accept the first part of a file */
+
+/* Verifies every checksum. `data`, and whatever the settings point to, must outlive the decoder. The bytes
+ * that a decoder hands out last until it is closed. */
+ISTHMUS_API IsthmusStatus isthmus_decoder_open(IsthmusDecoder **decoder, const void *data, size_t size,
+                                               int flags, const IsthmusSettings *settings,
+                                               IsthmusError *error);
+ISTHMUS_API const IsthmusInfo *isthmus_decoder_info(const IsthmusDecoder *decoder);
+ISTHMUS_API IsthmusStatus isthmus_decoder_metadata(IsthmusDecoder *decoder, IsthmusMetadata *metadata,
+                                                   IsthmusError *error);
+/* Sets out the picture that the file gives at `scale`, with tight rows: its sides divided and rounded up.
+ * Fails if it is over the limit or a partial file does not reach it, so that `stride * height` bytes are then
+ * safe to allocate for `samples`. */
+ISTHMUS_API IsthmusStatus isthmus_decoder_picture(IsthmusDecoder *decoder, int scale, IsthmusPicture *picture,
+                                                  IsthmusError *error);
+/* Fills the samples of such a picture. With no `model`, the file's is sought among the settings'.
+ *
+ * The caller may change the stride, set `maximum` to 255, and change `channels`: grey is copied to RGB, and
+ * alpha is added as opaque or left out. A file with a palette gives its indices to one channel at scale 1. */
+ISTHMUS_API IsthmusStatus isthmus_decode(IsthmusDecoder *decoder, const IsthmusModel *model, int scale,
+                                         const IsthmusPicture *picture, IsthmusError *error);
+/* The same file without its EXIF, XMP, notes, digest and any chunk that this version does not know. The
+ * picture is not coded again. */
+ISTHMUS_API IsthmusStatus isthmus_strip(IsthmusDecoder *decoder, IsthmusBytes *file, IsthmusError *error);
+ISTHMUS_API void isthmus_decoder_close(IsthmusDecoder *decoder);
+
+/* ---- Encoding ---- */
+
+typedef enum { ISTHMUS_AUTO, ISTHMUS_PHOTO, ISTHMUS_GRAPHICS } IsthmusContent;
+
+typedef struct {
+    IsthmusPicture picture; /* upright. More than 8 bits need a `max_error`. */
+    IsthmusMetadata metadata;
+    IsthmusBytes palette; /* up to 256 RGBA entries: the picture is then their indices, and is kept exactly */
+    int as_rgb;           /* a grey picture decodes as RGB */
+    int drop_hidden;      /* the encoder may choose the colours under alpha 0 */
+} IsthmusSource;
+
+typedef struct {
+    IsthmusContent content;
+    double quality; /* 0 to 100, and 75 by default: about a photograph's SSIMULACRA 2 score */
+    int step;       /* -1, or a step code in place of `quality`; a larger one gives a smaller file */
+    int max_error;  /* -1, or the most that any sample may be off, in place of `quality`. 0 is lossless. */
+    const IsthmusModel *model; /* for photographs; NULL for the settings' default */
+} IsthmusOptions;
+
+ISTHMUS_API void isthmus_default_options(IsthmusOptions *options);
+
+typedef struct IsthmusEncoder IsthmusEncoder;
+
+/* Whatever the source and the settings point to must outlive the encoder. */
+ISTHMUS_API IsthmusStatus isthmus_encoder_open(IsthmusEncoder **encoder, const IsthmusSource *source,
+                                               const IsthmusSettings *settings, IsthmusError *error);
+/* Makes a file, which lasts until the next call with this encoder. Call again to try other options: alpha
+ * and metadata are packed only once. */
+ISTHMUS_API IsthmusStatus isthmus_encode(IsthmusEncoder *encoder, const IsthmusOptions *options,
+                                         IsthmusBytes *file, IsthmusError *error);
+/* The bytes of a lossy photograph's file that no step makes fewer: its header, metadata and alpha. */
+ISTHMUS_API IsthmusStatus isthmus_encoder_overhead(IsthmusEncoder *encoder, size_t *size,
+                                                   IsthmusError *error);
+ISTHMUS_API void isthmus_encoder_close(IsthmusEncoder *encoder);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,18 @@
+/* From what a file codes to the picture that the caller asked for (docs/format.md, section 7). */
+#ifndef ISTHMUS_COMPOSE_H
+#define ISTHMUS_COMPOSE_H
+
+#include "base/bytes.h"
+#include "base/picture.h"
+
+typedef struct {
+    Picture coded; /* 1 to 4 channels, or indices that the palette has */
+    Picture alpha; /* of the same size and depth; no samples if there is no separate plane */
+    Bytes palette; /* or empty */
+    Bytes hidden;  /* the colour under alpha 0, in the coded channels; or empty */
+    int factor;    /* by which they are still to be reduced */
+} Parts;
+
+int isth_compose(const Context *context, const Parts *parts, const Picture *picture);
+
+#endif

@@ -1,0 +1,203 @@
+/* The encoding half of isthmus.h. */
+#include <string.h>
+
+#include "api/choice.h"
+#include "api/hidden.h"
+#include "container/alpha.h"
+#include "container/metadata.h"
+#include "graphics/graphics.h"
+#include "lossless/lossless.h"
+#include "photo/photo.h"
+
+enum { FEWEST_HIDDEN = 16 }; /* fewer pixels make no halo */
+
+/* What a coding needs of the source, whatever the options. */
+typedef struct {
+    Container container; /* with no segments */
+    Picture picture;     /* the photo coding takes its first `colours` channels, and the others all of them */
+    int colours;
+    IsthmusModel *opened; /* the default, once it has been needed */
+} Prepared;
+
+struct IsthmusEncoder {
+    Handle handle;
+    IsthmusSource source;
+    Container common;
+    Prepared prepared[ISTHMUS_CODING_GRAPHICS + 1];
+    uint8_t maximum[2], hidden_colour[3];
+    const uint8_t *file; /* the latest */
+};
+
+void isthmus_default_options(IsthmusOptions *options) {
+    *options = (IsthmusOptions){.content = ISTHMUS_AUTO, .quality = 75, .step = -1, .max_error = -1};
+}
+
+static int is_neutral(const Picture picture) {
+    for (int y = 0; y < picture.height; y++) {
+        const void *row = picture_row(&picture, y);
+        for (ptrdiff_t at = 0; at < (ptrdiff_t)picture.width * picture.channels; at += picture.channels)
+            if (sample_at(&picture, row, at) != sample_at(&picture, row, at + 1) ||
+                sample_at(&picture, row, at) != sample_at(&picture, row, at + 2))
+                return 0;
+    }
+    return 1;
+}
+
+static int check_source(const Context *context, const IsthmusSource *source) {
+    const Picture *picture = &source->picture;
+    const size_t entries = source->palette.size / 4;
+    if (!isth_check_picture(context, picture) ||
+        !isth_check_size(context, (uint64_t)picture->width, (uint64_t)picture->height,
+                         context->settings->max_pixels))
+        return 0;
+    if (source->palette.size &&
+        (source->palette.size % 4 || entries > 256 || picture->channels > 1 || picture->maximum > 255))
+        return isth_fail(context, ISTHMUS_BAD_ARGUMENT,
+                         "a palette is 1 to 256 RGBA entries, for one channel of 8 bits");
+    const int most = entries ? (int)entries - 1 : picture->maximum;
+    return !isth_exceeds(picture, most) ||
+           isth_fail(context, ISTHMUS_BAD_ARGUMENT, "the picture has a sample above its maximum of %d", most);
+}
+
+static int start_container(IsthmusEncoder *encoder) {
+    const IsthmusSource *source = &encoder->source;
+    const Picture *picture = &source->picture;
+    Container *container = &encoder->common;
+    Header *header = &container->header;
+    *header = (Header){.width = picture->width,
+                       .height = picture->height,
+                       .channels = picture->channels,
+                       .is_deep = picture->maximum > 255};
+    if (source->palette.size) {
+        header->channels = 3;
+        for (size_t i = 3; i < source->palette.size; i += 4)
+            if (source->palette.data[i] < 255) header->channels = 4;
+        add_chunk(container, CHUNK_PALETTE, 0, source->palette);
+    } else if (picture->channels < 3 ? source->as_rgb : is_neutral(*picture)) {
+        header->is_neutral = 1, header->channels = 3 + has_alpha(picture->channels);
+    }
+    encoder->maximum[0] = (uint8_t)(picture->maximum >> 8), encoder->maximum[1] = (uint8_t)picture->maximum;
+    if (header->is_deep && picture->maximum < 65535)
+        add_chunk(container, CHUNK_MAXIMUM, 0, (Bytes){encoder->maximum, 2});
+    return isth_add_metadata(&encoder->handle.context, container, &source->metadata);
+}
+
+IsthmusStatus isthmus_encoder_open(IsthmusEncoder **result, const IsthmusSource *source,
+                                   const IsthmusSettings *settings, IsthmusError *error) {
+    IsthmusError unread;
+    if (!error) error = &unread;
+    IsthmusEncoder *encoder = *result = isth_open_handle(sizeof *encoder, settings, error);
+    if (!encoder) return error->status;
+    encoder->source = *source;
+    if (check_source(&encoder->handle.context, source)) start_container(encoder);
+    if (isth_finish(&encoder->handle, error) != ISTHMUS_OK) isthmus_encoder_close(encoder), *result = NULL;
+    return error->status;
+}
+
+/* Hidden colours are kept: one that is the same everywhere goes in a chunk, and any others are coded. */
+static int fill_hidden(IsthmusEncoder *encoder, Prepared *prepared) {
+    const Picture *picture = &encoder->source.picture;
+    const Hidden hidden = isth_survey_hidden(picture);
+    if (hidden.count < FEWEST_HIDDEN || (!hidden.is_one_colour && !encoder->source.drop_hidden)) return 1;
+    memcpy(encoder->hidden_colour, hidden.colour, sizeof hidden.colour);
+    if (!encoder->source.drop_hidden)
+        add_chunk(&prepared->container, CHUNK_HIDDEN_COLOUR, 0,
+                  (Bytes){encoder->hidden_colour, (size_t)prepared->colours});
+    return isth_fill_hidden(&encoder->handle.context, picture, &prepared->picture);
+}
+
+static Prepared *prepare(IsthmusEncoder *encoder, IsthmusCoding coding) {
+    const Context *context = &encoder->handle.context;
+    const Picture *picture = &encoder->source.picture;
+    if (encoder->prepared[coding].colours) return encoder->prepared + coding;
+    const int is_photo = coding == ISTHMUS_CODING_PHOTO, is_clear = has_alpha(picture->channels);
+    const int holds_alpha = is_clear && coding == ISTHMUS_CODING_GRAPHICS;
+    Prepared made = {encoder->common, *picture,
+                     encoder->common.header.is_neutral ? 1 : colours_of(picture->channels), NULL};
+    made.container.header.coding = coding;
+    if (is_photo && (picture->maximum > 255 || encoder->source.palette.size)) {
+        isth_fail(context, ISTHMUS_BAD_ARGUMENT, "more than 8 bits a sample, or a palette, need a max_error");
+        return NULL;
+    }
+    if (is_clear && !holds_alpha && !isth_add_alpha(context, &made.container, picture, is_photo)) return NULL;
+    if (is_clear && is_photo && !fill_hidden(encoder, &made)) return NULL;
+    if (!is_photo) {
+        Picture shown = *picture;
+        int channels[4] = {0, 1, 2};
+        channels[made.colours] = picture->channels - 1;
+        if (is_clear && encoder->source.drop_hidden && !isth_clear_hidden(context, picture, &shown))
+            return NULL;
+        if (!isth_select_channels(context, &shown, channels, made.colours + holds_alpha, &made.picture))
+            return NULL;
+    }
+    encoder->prepared[coding] = made;
+    return encoder->prepared + coding;
+}
+
+static int check_options(const Context *context, const IsthmusOptions *options) {
+    const char *wrong = !(options->quality >= 0 && options->quality <= 100)                 ? "quality"
+                        : options->step < -1 || options->step > ISTHMUS_MAX_STEP            ? "step"
+                        : options->max_error < -1 || options->max_error > ISTHMUS_MAX_ERROR ? "max_error"
+                        : (unsigned)options->content > ISTHMUS_GRAPHICS                     ? "content"
+                                                                                            : NULL;
+    return !wrong || isth_fail(context, ISTHMUS_BAD_ARGUMENT, "the option %s is out of range", wrong);
+}
+
+static int encode(IsthmusEncoder *encoder, const Context *context, const IsthmusOptions *options,
+                  Writer *file) {
+    Choice choice;
+    if (!check_options(context, options) || !isth_choose(context, &encoder->source, options, &choice))
+        return 0;
+    Prepared *prepared = prepare(encoder, choice.coding);
+    if (!prepared) return 0;
+    Container container = prepared->container;
+    Header *header = &container.header;
+    const IsthmusModel *model = options->model ? options->model : prepared->opened;
+    if (choice.coding != ISTHMUS_CODING_GRAPHICS) {
+        if ((model = isth_model_for_coding(context, choice.coding, model, &prepared->opened)) == NULL)
+            return 0;
+        memcpy(header->model_id, model->id, ID_BYTES);
+    }
+    if (choice.coding == ISTHMUS_CODING_PHOTO) {
+        header->parameter = options->step < 0 ? isthmus_model_step(model, options->quality) : options->step;
+        isth_encode_photo(context, model, &prepared->picture, prepared->colours, &header->parameter,
+                          options->step < 0, container.segments);
+    } else {
+        Writer stream = {.context = context};
+        if (choice.coding == ISTHMUS_CODING_GRAPHICS)
+            isth_encode_graphics(&stream, &prepared->picture, choice.bound);
+        else
+            isth_encode_lossless(&stream, model, &prepared->picture, choice.bound);
+        header->parameter = choice.bound, container.segments[SEGMENTS - 1] = written(&stream);
+    }
+    return !has_failed(context) && isth_write_container(file, &container);
+}
+
+IsthmusStatus isthmus_encode(IsthmusEncoder *encoder, const IsthmusOptions *options, IsthmusBytes *file,
+                             IsthmusError *error) {
+    IsthmusOptions defaults;
+    isthmus_default_options(&defaults);
+    Pool pool;
+    const Context context = scope_in(&encoder->handle.context, &pool);
+    Writer writer = {.context = &encoder->handle.context};
+    release(writer.context, encoder->file);
+    encode(encoder, &context, options ? options : &defaults, &writer);
+    isth_pool_empty(&pool);
+    encoder->file = writer.data, *file = written(&writer);
+    return isth_finish(&encoder->handle, error);
+}
+
+IsthmusStatus isthmus_encoder_overhead(IsthmusEncoder *encoder, size_t *size, IsthmusError *error) {
+    const Prepared *prepared = prepare(encoder, ISTHMUS_CODING_PHOTO);
+    Writer writer = {.context = &encoder->handle.context};
+    if (prepared) isth_write_container(&writer, &prepared->container);
+    *size = writer.size;
+    release(writer.context, writer.data);
+    return isth_finish(&encoder->handle, error);
+}
+
+void isthmus_encoder_close(IsthmusEncoder *encoder) {
+    for (int coding = 0; encoder && coding <= ISTHMUS_CODING_GRAPHICS; coding++)
+        isthmus_model_close(encoder->prepared[coding].opened);
+    isth_close_handle((Handle *)encoder);
+}

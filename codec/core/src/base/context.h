@@ -1,0 +1,66 @@
+/* What every step of a call needs: the host's services, the kernels, a pool and somewhere to report.
+ *
+ * A function that takes a context returns 0 or NULL when it fails, having reported why. Its caller just
+ * returns too: the pool is emptied further up. */
+#ifndef ISTHMUS_CONTEXT_H
+#define ISTHMUS_CONTEXT_H
+
+#include "base/memory.h"
+#include "kernels/kernels.h"
+
+typedef struct {
+    const IsthmusSettings *settings;
+    const Kernels *kernels;
+    Pool *pool;
+    IsthmusError *error;
+} Context;
+
+/* The first member of every public handle. */
+typedef struct {
+    IsthmusSettings settings;
+    Pool pool;
+    IsthmusError error;
+    Context context;
+} Handle;
+
+/* Starts a handle on the stack. 0 if the settings are unusable. */
+int isth_start(Handle *handle, const IsthmusSettings *settings);
+/* A zeroed structure of `size` bytes that begins with a started Handle; NULL after filling in `error`. */
+void *isth_open_handle(size_t size, const IsthmusSettings *settings, IsthmusError *error);
+void isth_close_handle(Handle *handle);
+/* Ends a public call: hands over whatever was reported, and clears it. */
+IsthmusStatus isth_finish(Handle *handle, IsthmusError *error);
+
+/* Reports a failure, unless one is there already, and returns 0. The format knows %s, %d and %llu. The last
+ * groups its digits, and %s shows only printable ASCII, since it may come from a file. */
+#if defined(__GNUC__)
+__attribute__((format(printf, 3, 4)))
+#endif
+int isth_fail(const Context *context, IsthmusStatus status, const char *format, ...);
+
+int isth_out_of_memory(const Context *context);
+
+static inline int has_failed(const Context *context) { return context->error->status != ISTHMUS_OK; }
+
+/* Long loops ask once a row. */
+int isth_may_go_on(const Context *context);
+
+void *isth_allocate(const Context *context, uint64_t count, size_t size);
+void *isth_allocate_zeros(const Context *context, uint64_t count, size_t size);
+
+static inline void release(const Context *context, const void *memory) {
+    isth_pool_release(context->pool, memory);
+}
+
+/* The same context with a new pool, which the caller empties. */
+static inline Context scope_in(const Context *context, Pool *pool) {
+    *pool = (Pool){context->pool->allocator, NULL};
+    return (Context){context->settings, context->kernels, pool, context->error};
+}
+
+/* Runs `count` tasks on the host's threads. What a task allocates from its own context is freed when it
+ * returns, and it must not use the caller's. Of several failures, the first task's is reported. */
+typedef int (*Task)(const Context *context, void *argument, int index);
+int isth_parallel(const Context *context, int count, Task task, void *argument);
+
+#endif

@@ -1,0 +1,49 @@
+/* The default parallel-for. Threads live for one call, so the library keeps no state, and survives a fork. */
+#include "host/host.h"
+
+#if defined(_WIN32)
+#include <windows.h>
+typedef HANDLE Thread;
+#define THREAD_RESULT DWORD WINAPI
+#define START(thread, function, argument) \
+    ((thread = CreateThread(NULL, 0, function, argument, 0, NULL)) != NULL)
+#define JOIN(thread) (WaitForSingleObject(thread, INFINITE), CloseHandle(thread))
+#define TAKE_NEXT(counter) (InterlockedIncrement(counter) - 1)
+#else
+#include <pthread.h>
+typedef pthread_t Thread;
+#define THREAD_RESULT void *
+#define START(thread, function, argument) (pthread_create(&thread, NULL, function, argument) == 0)
+#define JOIN(thread) pthread_join(thread, NULL)
+#define TAKE_NEXT(counter) __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED)
+#endif
+
+typedef struct {
+    int threads, count;
+    long *next;
+    void (*task)(void *argument, int index);
+    void *argument;
+} Team;
+
+/* Splits in two until it is one thread, so that starting many takes logarithmic time. If the system has no
+ * more threads to give, those that exist do the work. */
+static THREAD_RESULT work(void *argument) {
+    const Team *team = argument;
+    Team own = *team, other = *team;
+    other.threads /= 2, own.threads -= other.threads;
+    Thread thread;
+    if (other.threads && START(thread, work, &other)) {
+        work(&own);
+        JOIN(thread);
+    } else {
+        for (long index; (index = TAKE_NEXT(team->next)) < team->count;)
+            team->task(team->argument, (int)index);
+    }
+    return 0;
+}
+
+void isth_run_on_threads(void *user, int threads, int count, void (*task)(void *argument, int index),
+                         void *argument) {
+    long next = 0;
+    work(&(Team){threads < count ? threads : count, count, &next, task, argument});
+}

@@ -1,0 +1,86 @@
+/* The inner loops, behind one table. The portable ones are the definition: every other set gives
+ * exactly their output on any input, overflow included. */
+#ifndef ISTHMUS_KERNELS_H
+#define ISTHMUS_KERNELS_H
+
+#include "kernels/branches.h"
+#include "base/fixed_point.h"
+
+/* A sum has 20 fraction bits, so it wraps only when its result is 8 times past saturation. Overflow on the
+ * way there is harmless: wrapping addition gives the same total in any order. */
+enum { WEIGHT_BITS = 13 };
+
+enum { TILE = 16, PAIRED_SCRATCH = 48 };
+
+enum { TO_SAMPLE_BITS = 12 }; /* of the factors that take pixels to samples */
+
+/* Consecutive inputs of the row's first cell, and the distance to the next cell's. */
+typedef struct {
+    const int16_t *first;
+    ptrdiff_t stride;
+    int pairs;
+} Span;
+
+/* One input of a convolution: the first cell of each row that its kernel covers. */
+typedef struct {
+    const int16_t *rows[3];
+    int size, stride, pairs; /* size: 1 or 3 */
+} Window;
+
+/* One row of a convolution. `output` and `add` hold tiles * TILE values a cell. */
+typedef struct {
+    const Span *spans;
+    int span_count, pairs; /* `pairs` is the sum over the spans */
+    int tiles, cells;
+    const int16_t *weights; /* [tiles][pairs][TILE][2] */
+    /* The same convolution for kernels that work on two cells at once; see convolve_avx2.c. */
+    const Window *windows;
+    int window_count;
+    const int16_t *paired_weights; /* or NULL */
+    int16_t *scratch;              /* PAIRED_SCRATCH * (pairs + TILE) values */
+    const int32_t *biases;         /* the rounding term included */
+    const int16_t *add;            /* or NULL */
+    int relu;
+    int16_t *output;
+} ConvolutionRow;
+
+typedef struct {
+    const char *name;
+    void (*convolve)(const ConvolutionRow *row);
+    /* to[x * to_stride + y] = from[y * from_stride + x] */
+    void (*transpose)(int16_t *to, ptrdiff_t to_stride, const int16_t *from, ptrdiff_t from_stride,
+                      int height, int width);
+    /* target += sign * times_factor(a + b, factor) */
+    void (*lift)(int32_t *target, const int32_t *a, const int32_t *b, int count, int32_t factor, int sign);
+    void (*rescale)(int32_t *samples, int count, int32_t factor);
+    /* From six rows of one colour, each cell's four samples less the mean of the 36 around, over 2^shift, as
+     * activations: a line of `cells` for each phase, `step` apart. `sums` is scratch for cells + 2. */
+    void (*contrast)(int16_t *lines, ptrdiff_t step, const int32_t *const rows[6], uint32_t *sums, int cells,
+                     int shift);
+    /* Even samples as activations in one line, and odd ones in another. */
+    void (*split)(int16_t *even, int16_t *odd, const int32_t *samples, int cells, int shift);
+    /* The reverse: adds each line, held to the limit, to its samples. */
+    void (*add_change)(int32_t *samples, const int16_t *even, const int16_t *odd, int cells, int limit);
+    /* Planar samples to `channels` bytes a pixel, and back; see Colour for the factors. */
+    void (*to_pixels)(uint8_t *pixels, const int32_t *samples, ptrdiff_t plane, int count, int channels,
+                      const int32_t factors[9], int gain_bits, int shift);
+    void (*to_samples)(int32_t *samples, ptrdiff_t plane, const uint8_t *pixels, int count, int channels,
+                       const int32_t factors[9]);
+    /* Viterbi's forward sweep: fills in each node's `from_upper`, and returns the best last state. */
+    int (*survive)(TrellisNode *nodes, int count);
+    /* Runs `rounds` of independent multiply-adds in registers and returns how many; NULL if there is none. */
+    int64_t (*peak)(int64_t rounds);
+} Kernels;
+
+/* The sets that this processor can run, the portable one first and the best last. NULL past the end. */
+const Kernels *isth_kernels_available(int index);
+
+/* For the sets that have nothing better, or not for every size. */
+void isth_transpose_portably(int16_t *to, ptrdiff_t to_stride, const int16_t *from, ptrdiff_t from_stride,
+                             int height, int width);
+int isth_survive_portably(TrellisNode *nodes, int count);
+
+const Kernels *isth_kernels_avx2(void); /* NULL where it cannot run */
+const Kernels *isth_kernels_neon(void);
+
+#endif

@@ -1,0 +1,14 @@
+/* The learned lossless coding, as the rest of the library sees it. Pictures have 1 or 3 channels of any
+ * depth. */
+#ifndef ISTHMUS_LOSSLESS_H
+#define ISTHMUS_LOSSLESS_H
+
+#include "model/model.h"
+
+/* Appends the stream. No sample will be off by more than `bound`. */
+int isth_encode_lossless(Writer *writer, const IsthmusModel *model, const Picture *picture, int bound);
+
+int isth_decode_lossless(const Context *context, const IsthmusModel *model, Bytes bytes, int bound,
+                         const Picture *picture);
+
+#endif

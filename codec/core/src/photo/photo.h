@@ -1,0 +1,19 @@
+/* The learned lossy coding (docs/picture-coding.md), as the rest of the library sees it. */
+#ifndef ISTHMUS_PHOTO_H
+#define ISTHMUS_PHOTO_H
+
+#include "model/model.h"
+
+int isth_load_photo_model(const Loading *loading, IsthmusModel *model);
+
+/* Codes the first `colours` (1 or 3) channels of an 8-bit picture at the step in `*step`. With `has_floor`,
+ * it takes a finer step if that one would be worse than any quality allows. The segments are the context's.
+ */
+int isth_encode_photo(const Context *context, const IsthmusModel *model, const IsthmusPicture *picture,
+                      int colours, int *step, int has_floor, Bytes segments[SEGMENTS]);
+
+/* Decodes as far as scale 1 << `level`, into an 8-bit picture of the coded channels. */
+int isth_decode_photo(const Context *context, const IsthmusModel *model, const Container *container,
+                      int level, const IsthmusPicture *picture);
+
+#endif

@@ -1,0 +1,94 @@
+/* The AVX2 kernel set. Its convolution is in convolve_avx2.c. */
+#include "x86/avx2.h"
+
+#if defined(HAS_AVX2_KERNELS)
+
+#define KERNEL static AVX2
+#include "kernels/sample_loops.h"
+
+/* In blocks of 8x8, the last of which overlap the ones before. */
+static AVX2 void transpose(int16_t *to, ptrdiff_t to_stride, const int16_t *from, ptrdiff_t from_stride,
+                           int height, int width) {
+    if (height < 8 || width < 8) {
+        isth_transpose_portably(to, to_stride, from, from_stride, height, width);
+        return;
+    }
+    for (int top = 0; top < height; top += 8)
+        for (int left = 0; left < width; left += 8) {
+            const ptrdiff_t y = top + 8 < height ? top : height - 8, x = left + 8 < width ? left : width - 8;
+            __m128i rows[8], mixed[8];
+            for (int i = 0; i < 8; i++)
+                rows[i] = _mm_loadu_si128((const __m128i *)(from + (y + i) * from_stride + x));
+            for (int round = 0; round < 3; round++) {
+                for (int i = 0; i < 4; i++) {
+                    mixed[2 * i] = _mm_unpacklo_epi16(rows[i], rows[i + 4]);
+                    mixed[2 * i + 1] = _mm_unpackhi_epi16(rows[i], rows[i + 4]);
+                }
+                for (int i = 0; i < 8; i++) rows[i] = mixed[i];
+            }
+            for (int i = 0; i < 8; i++) _mm_storeu_si128((__m128i *)(to + (x + i) * to_stride + y), rows[i]);
+        }
+}
+
+static AVX2 int survive(TrellisNode *nodes, int count) {
+    enum { HALF = TRELLIS_STATES / 2 };
+    int16_t values[TRELLIS_STATES], picks[2][HALF]; /* the two bytes of each branch's cost, for a shuffle */
+    for (int i = 0; i < TRELLIS_STATES; i++)
+        picks[i % 2][i / 2] = (int16_t)(0x0100 + 0x0202 * (2 * branch_quantiser(i) + branch_parity(i)));
+    start_totals(values);
+    __m256i totals[4] = {load(values), load(values + 16), load(values + 32), load(values + 48)};
+    for (TrellisNode *node = nodes; node < nodes + count; node++) {
+        int64_t four;
+        memcpy(&four, node->costs, sizeof four);
+        const __m256i costs = _mm256_set1_epi64x(four);
+        const __m256i base = _mm256_broadcastw_epi16(_mm256_castsi256_si128(totals[0]));
+        __m256i next[4], from_upper[2][2];
+        for (int i = 0; i < 2; i++) {
+            const __m256i zero = _mm256_shuffle_epi8(costs, load(picks[0] + 16 * i));
+            const __m256i one = _mm256_shuffle_epi8(costs, load(picks[1] + 16 * i));
+            const __m256i a = _mm256_add_epi16(totals[i], zero), b = _mm256_add_epi16(totals[i + 2], one);
+            const __m256i c = _mm256_add_epi16(totals[i], one), d = _mm256_add_epi16(totals[i + 2], zero);
+            const __m256i even = _mm256_min_epi16(a, b), odd = _mm256_min_epi16(c, d);
+            const __m256i low = _mm256_unpacklo_epi16(even, odd), high = _mm256_unpackhi_epi16(even, odd);
+            next[2 * i] = _mm256_permute2x128_si256(low, high, 0x20);
+            next[2 * i + 1] = _mm256_permute2x128_si256(low, high, 0x31);
+            from_upper[0][i] = _mm256_cmpgt_epi16(a, b), from_upper[1][i] = _mm256_cmpgt_epi16(c, d);
+        }
+        for (int i = 0; i < 4; i++) totals[i] = _mm256_sub_epi16(next[i], base);
+        for (int i = 0; i < 2; i++) {
+            const __m256i bytes = _mm256_abs_epi8(_mm256_packs_epi16(from_upper[i][0], from_upper[i][1]));
+            store(node->from_upper[i], _mm256_permute4x64_epi64(bytes, 0xD8));
+        }
+    }
+    for (int i = 0; i < 4; i++) store(values + 16 * i, totals[i]);
+    return best_state(values);
+}
+
+#if defined(_MSC_VER)
+#include <intrin.h>
+static int has_avx2(void) {
+    int features[4], extended[4];
+    __cpuid(features, 0);
+    if (features[0] < 7) return 0;
+    __cpuid(features, 1);
+    __cpuidex(extended, 7, 0);
+    const int system_saves_registers = (features[2] >> 27 & 1) && (_xgetbv(0) & 6) == 6;
+    return system_saves_registers && (extended[1] >> 5 & 1);
+}
+#else
+static int has_avx2(void) { return __builtin_cpu_supports("avx2"); }
+#endif
+
+const Kernels *isth_kernels_avx2(void) {
+    static const Kernels kernels = {.name = "avx2",
+                                    .convolve = isth_convolve_avx2,
+                                    .transpose = transpose,
+                                    .survive = survive,
+                                    .peak = isth_peak_avx2,
+                                    SAMPLE_LOOPS};
+    return has_avx2() ? &kernels : NULL;
+}
+
+#else
+const Kernels *isth_kernels_avx2(void) { return NULL; }
+#endif
