@@ -14,7 +14,7 @@ _SIGNATURES = {
     "GIF": rb"GIF8[79]a",
     "TIFF": rb"II[*+]\0|MM\0[*+]",
     "BMP": rb"BM.{12}[\x0c-\x7c]\0\0\0",
-    "PNM": rb"P[1-6f]\s",
+    "PNM": rb"P[1-7fF][\s#]",
     "AVIF": rb"....ftyp(?:....)*?avi[fs]",
     "HEIC": rb"....ftyp(?:he[iv][cxms]|m[is]f1)",
     "JPEG XL": rb"\xff\x0a|\0\0\0\x0cJXL ",

@@ -1,11 +1,12 @@
 """The little that is read or changed inside EXIF. Blocks here start at their TIFF header."""
 
 import struct
-from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any
 
 from PIL import Image
 from PIL.ExifTags import IFD, Base
+
+from isthmus.pictures.directory import Directory
 
 # What Pillow raises for tags whose types or offsets are wrong.
 PARSE_ERRORS = (
@@ -19,16 +20,22 @@ PARSE_ERRORS = (
     OSError,
 )
 
-_BYTE_ORDERS: dict[bytes, Literal["little", "big"]] = {b"II*\0": "little", b"MM\0*": "big"}
-_INTEGER_SIZES = {1: 1, 3: 2, 4: 4, 8: 2, 9: 4, 13: 4}  # by TIFF type
-_ENTRY_BYTES = 12
+_INCHES = {2: 1, 3: 1 / 2.54}  # in each ResolutionUnit
+_SRGB, _ADOBE_RGB = 1, 2  # of ColorSpace. The second is in no standard, but cameras write it.
+_INTEROPERABILITY_INDEX = 1
+_ADOBE_GAMMA, _ADOBE_CHROMATICITY = 256 / 563, (0.3127, 0.329, 0.64, 0.33, 0.21, 0.71, 0.15, 0.06)
+_DENSITY_TAGS = (
+    (Base.XResolution, Base.YResolution),
+    (Base.FocalPlaneXResolution, Base.FocalPlaneYResolution),
+)
 _SIZE_TAGS = ((Base.ImageWidth, Base.ImageLength), (Base.ExifImageWidth, Base.ExifImageHeight))
 # In a TIFF file these stand among the tags that lay out the pixels, which must not be copied.
-_DESCRIPTIVE_TAGS = (
+DESCRIPTIVE_TAGS = (
     Base.DocumentName,
     Base.ImageDescription,
     Base.Make,
     Base.Model,
+    Base.PageName,
     Base.Software,
     Base.DateTime,
     Base.Artist,
@@ -39,59 +46,50 @@ _DESCRIPTIVE_TAGS = (
 )
 
 
-class _Directory:
-    """The single-integer entries of one directory, as views into the block. Bad offsets give none."""
-
-    def __init__(self, block: memoryview, offset: int | None = None) -> None:
-        self._order = _BYTE_ORDERS.get(bytes(block[:4]), "big")
-        self._values: dict[int, memoryview] = {}
-        self.link = block[:0]  # to the next directory
-        start = (self._read(block[4:8]) if offset is None else offset) + 2
-        if bytes(block[:4]) in _BYTE_ORDERS and start >= 10:
-            end = start + _ENTRY_BYTES * self._read(block[start - 2 : start])
-            self._values = dict(self._entries(block[start:end]))
-            self.link = block[end : end + 4]
-
-    def _entries(self, table: memoryview) -> Iterator[tuple[int, memoryview]]:
-        for start in range(0, len(table) - _ENTRY_BYTES + 1, _ENTRY_BYTES):
-            entry = table[start : start + _ENTRY_BYTES]
-            size = _INTEGER_SIZES.get(self._read(entry[2:4]))
-            if size and self._read(entry[4:8]) == 1:
-                yield self._read(entry[:2]), entry[8 : 8 + size]
-
-    def _read(self, field: memoryview) -> int:
-        return int.from_bytes(field, self._order)
-
-    def next_offset(self) -> int:
-        return self._read(self.link)
-
-    def get(self, tag: int) -> int | None:
-        return self._read(self._values[tag]) if tag in self._values else None
-
-    def change(self, tag: int, value: int) -> None:
-        field = self._values.get(tag)
-        if field is not None and value < 256 ** len(field):
-            field[:] = value.to_bytes(len(field), self._order)
-
-
 def orientation(block: bytes) -> int | None:
-    return _Directory(memoryview(block)).get(Base.Orientation)
+    return Directory(block).get(Base.Orientation)
 
 
-def mark_upright(block: bytes, width: int, height: int) -> bytes:
+def density(tags: Directory) -> tuple[float, ...] | None:
+    """Pixels an inch, across and down."""
+    inches = _INCHES.get(tags.get(Base.ResolutionUnit) or 2)
+    across = tags.numbers(Base.XResolution, 1)
+    down = tags.numbers(Base.YResolution, 1) or across
+    return (across[0] / inches, down[0] / inches) if inches and across else None
+
+
+def colour_space(block: bytes) -> tuple[float, tuple[float, ...]] | None:
+    """The gamma and chromaticity by which a camera declares Adobe RGB or the like, with no profile."""
+    main = Directory(block)
+    camera = main.child(IFD.Exif)
+    space = camera.get(Base.ColorSpace)
+    if space == _SRGB:
+        return None
+    if space == _ADOBE_RGB or camera.child(IFD.Interop).raw(_INTEROPERABILITY_INDEX).startswith(b"R03"):
+        return _ADOBE_GAMMA, _ADOBE_CHROMATICITY
+    chromaticity = main.numbers(Base.WhitePoint, 2) + main.numbers(Base.PrimaryChromaticities, 6)
+    exponent = next(iter(camera.numbers(Base.Gamma, 1)), 0)
+    if len(chromaticity) < 8 or not all(0 <= value <= 1 for value in chromaticity):
+        return None
+    return 1 / exponent if exponent > 0 else _ADOBE_GAMMA, chromaticity
+
+
+def mark_upright(block: bytes, width: int, height: int, *, sideways: bool = False) -> bytes:
     """The block for a picture that has been turned upright, and now has this size.
 
     It is patched in place, since writing it afresh would break the offsets inside a maker's notes.
     """
     patched = memoryview(bytearray(block))
-    main = _Directory(patched)
-    directories = (main, _Directory(patched, main.get(IFD.Exif) or 0))
+    main = Directory(patched)
+    directories = (main, main.child(IFD.Exif))
     main.change(Base.Orientation, 1)
-    for directory, (width_tag, height_tag) in zip(directories, _SIZE_TAGS, strict=True):
-        directory.change(width_tag, width)
-        directory.change(height_tag, height)
+    for directory, sizes, densities in zip(directories, _SIZE_TAGS, _DENSITY_TAGS, strict=True):
+        directory.change(sizes[0], width)
+        directory.change(sizes[1], height)
+        if sideways:
+            directory.swap(*densities)
     # The next directory is a thumbnail, which was not turned. Its bytes can go too if nothing follows them.
-    thumbnail = _Directory(patched, main.next_offset())
+    thumbnail = main.following()
     main.link[:] = bytes(len(main.link))
     start, length = thumbnail.get(Base.JpegIFOffset) or 0, thumbnail.get(Base.JpegIFByteCount) or 0
     is_last = patched[start : start + 2] == b"\xff\xd8" and not any(patched[start + length :])
@@ -101,7 +99,7 @@ def mark_upright(block: bytes, width: int, height: int) -> bytes:
 def descriptive_tags(source: bytes | Image.Exif) -> dict[int, Any]:
     """The tags that say nothing of how the pixels are stored, with their sub-directories."""
     tags = source if isinstance(source, Image.Exif) else _parse(source)
-    kept = {int(tag): tags[tag] for tag in _DESCRIPTIVE_TAGS if tag in tags}
+    kept = {int(tag): tags[tag] for tag in DESCRIPTIVE_TAGS if tag in tags}
     for pointer in (IFD.Exif, IFD.GPSInfo):
         if pointer in tags:
             kept[pointer] = {tag: value for tag, value in tags.get_ifd(pointer).items() if tag != IFD.Interop}

@@ -1,7 +1,6 @@
 """Writing a decompressed picture in a format that other programs read, with its look and its metadata."""
 
 import io
-import struct
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,8 +9,8 @@ from PIL import ExifTags, Image, PngImagePlugin
 
 from isthmus.errors import LimitError, OptionError
 from isthmus.format.limits import MAX_SIDE
-from isthmus.format.metadata import PNG_UNIT, Metadata
-from isthmus.pictures import exif
+from isthmus.format.metadata import Metadata
+from isthmus.pictures import exif, notes
 from isthmus.system.machine import thread_count
 from isthmus.system.notices import notify
 
@@ -90,14 +89,16 @@ def render(
     metadata = Metadata.from_info(image.info)
     options = _options(format, quality, compact)
     if format == "png":
-        if compact or image.mode == "P":
+        if compact:
             return _pillows_png(image, metadata)
         from isthmus.pictures.png_writer import write_png
 
         return write_png(image, metadata, thread_count(threads))
 
-    if format != "tiff" or image.has_transparency_data:
+    if format != "tiff" or image.has_transparency_data or metadata.cicp:
         image = without_palette(image)
+    if metadata.cicp:
+        image, metadata = _without_code_points(image, metadata)
     image, profile = _carry_colour(image, metadata, target)
     if image.mode in ("LA", "RGBA") and not target.holds_alpha:
         notify(f"{target.title} has no transparency, so the picture was flattened onto white")
@@ -105,15 +106,18 @@ def render(
         flat.paste(image, mask=image)
         image = flat
     metadata = _what_fits(replace(metadata, icc_profile=profile, gamma=None, chromaticity=None), format)
-    options = options | {"icc_profile": None} | metadata.to_info()
+    options = options | {"icc_profile": None, "comment": b""} | replace(metadata, notes=()).to_info()
     if format == "avif":
         options["max_threads"] = max(2, thread_count(threads))  # libaom's bytes differ on one thread alone
     if format == "tiff":
         tags = exif.descriptive_tags(metadata.exif)
-        options["tiffinfo"] = tags | ({ExifTags.Base.XMLPacket: metadata.xmp} if metadata.xmp else {})
+        tags |= {ExifTags.Base.XMLPacket: metadata.xmp} if metadata.xmp else {}
+        options["tiffinfo"] = notes.tiff_directory(tags, metadata.notes)
+    elif format != "jpeg":
+        notes.report_left_out(metadata.notes, target.title)
     file = io.BytesIO()
     image.save(file, format, **options)
-    return file.getvalue()
+    return notes.into_jpeg(file.getvalue(), metadata) if format == "jpeg" else file.getvalue()
 
 
 def without_palette(image: Image.Image) -> Image.Image:
@@ -134,17 +138,25 @@ def _options(format: str, quality: int | None, compact: bool) -> dict[str, Any]:
 
 
 def _pillows_png(image: Image.Image, metadata: Metadata) -> bytes:
+    from isthmus.pictures.png_writer import metadata_chunks
+
     chunks = PngImagePlugin.PngInfo()
-    for name, numbers in (b"gAMA", metadata.gamma and [metadata.gamma]), (b"cHRM", metadata.chromaticity):
-        if numbers:
-            chunks.add(name, struct.pack(f">{len(numbers)}I", *(round(n * PNG_UNIT) for n in numbers)))
-    if metadata.xmp:
-        chunks.add_itxt("XML:com.adobe.xmp", metadata.xmp)
+    for name, body in metadata_chunks(replace(metadata, icc_profile=b"", exif=b"", dpi=None)):
+        chunks.add(name, body)
     file = io.BytesIO()
     image.save(
         file, "png", pnginfo=chunks, icc_profile=metadata.icc_profile, exif=metadata.exif, dpi=metadata.dpi
     )
     return file.getvalue()
+
+
+def _without_code_points(image: Image.Image, metadata: Metadata) -> tuple[Image.Image, Metadata]:
+    import numpy as np
+
+    from isthmus.pictures.rendition import to_eight_bits
+
+    samples, metadata = to_eight_bits(np.atleast_3d(image), 255, metadata)
+    return Image.frombytes(image.mode, image.size, samples.data), metadata
 
 
 def _carry_colour(image: Image.Image, metadata: Metadata, target: Format) -> tuple[Image.Image, bytes]:

@@ -2,15 +2,19 @@
 
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from PIL import Image
 
 from isthmus.format.metadata import PNG_UNIT, Metadata
+from isthmus.pictures import notes, palette
 from isthmus.system.parallel import map_in_threads
 
-_COLOUR_TYPES = {"L": 0, "LA": 4, "RGB": 2, "RGBA": 6}
+_Chunk = tuple[bytes, bytes]  # its name and body
+
+_COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by the number of channels
+_PALETTE = 3
 _STRIP_PIXELS = 1 << 17  # fixed, so that the bytes do not depend on the number of threads
 _UP_FILTER = 2
 _ZLIB_HEADER = b"\x78\x01"
@@ -20,10 +24,52 @@ _METRES_AN_INCH = 0.0254
 
 
 def write_png(image: Image.Image, metadata: Metadata, threads: int) -> bytes:
-    rows = max(1, _STRIP_PIXELS // image.width)
+    """An L, LA, RGB, RGBA or P image. A palette keeps its order, and the pixels their indices."""
+
+    def samples(rows: slice) -> np.ndarray:
+        strip = Image.new(image.mode, (image.width, rows.stop - rows.start))
+        strip.paste(image, (0, -rows.start))  # Unlike `crop`, this is not subject to Pillow's pixel limit.
+        return np.asarray(strip)
+
+    colour_type = _PALETTE if image.mode == "P" else _COLOUR_TYPES[len(image.mode)]
+    chunks = [*_colour_chunks(metadata), *_palette_chunks(image), *_other_chunks(metadata)]
+    return _write(samples, image.size, 8, colour_type, chunks, threads)
+
+
+def write_deep_png(
+    samples: Callable[[slice], np.ndarray],
+    shape: tuple[int, ...],
+    bits: int,
+    metadata: Metadata,
+    threads: int,
+) -> bytes:
+    """`samples` gives rows of a picture of `shape`, with white at 65,535. The top `bits` count."""
+    height, width, channels = shape
+    significant = [(b"sBIT", bytes([bits] * channels))] if bits < 16 else []
+    chunks = significant + metadata_chunks(metadata)
+    return _write(
+        lambda rows: samples(rows).astype(">u2", order="C").view(np.uint8),
+        (width, height),
+        16,
+        _COLOUR_TYPES[channels],
+        chunks,
+        threads,
+    )
+
+
+def _write(
+    samples: Callable[[slice], np.ndarray],
+    size: tuple[int, int],
+    depth: int,
+    colour_type: int,
+    chunks: list[_Chunk],
+    threads: int,
+) -> bytes:
+    width, height = size
+    rows = max(1, _STRIP_PIXELS // width)
     strips = map_in_threads(
-        lambda top: _compress_strip(image, top, min(rows, image.height - top)),
-        range(0, image.height, rows),
+        lambda top: _compress_strip(samples, top, min(rows, height - top), colour_type != _PALETTE),
+        range(0, height, rows),
         threads,
     )
     # Adler-32 of the whole, from those of the strips.
@@ -34,8 +80,8 @@ def write_png(image: Image.Image, metadata: Metadata, threads: int) -> bytes:
     return b"".join(
         [
             b"\x89PNG\r\n\x1a\n",
-            _chunk(b"IHDR", struct.pack(">IIBB3x", *image.size, 8, _COLOUR_TYPES[image.mode])),
-            *_metadata_chunks(metadata),
+            _chunk(b"IHDR", struct.pack(">IIBB3x", *size, depth, colour_type)),
+            *(_chunk(name, body) for name, body in chunks),
             *(chunk for chunk, _, _ in strips),
             _chunk(b"IDAT", _LAST_BLOCK + struct.pack(">HH", high, low)),
             _chunk(b"IEND", b""),
@@ -43,15 +89,20 @@ def write_png(image: Image.Image, metadata: Metadata, threads: int) -> bytes:
     )
 
 
-def _compress_strip(image: Image.Image, top: int, rows: int) -> tuple[bytes, int, int]:
+def _compress_strip(
+    samples: Callable[[slice], np.ndarray], top: int, rows: int, differenced: bool
+) -> tuple[bytes, int, int]:
     """An IDAT chunk that ends on a byte and refers to no other, and its rows' Adler-32 and length."""
-    strip = Image.new(image.mode, (image.width, rows + 1))
-    strip.paste(image, (0, 1 - top))  # Unlike `crop`, this is not subject to Pillow's pixel limit.
-    samples = np.asarray(strip).reshape(rows + 1, -1)
-    # Of the simple filters, Up gave the smallest files for decoded photographs.
-    filtered = np.empty((rows, 1 + samples.shape[1]), np.uint8)
-    filtered[:, 0] = _UP_FILTER
-    np.subtract(samples[1:], samples[:-1], out=filtered[:, 1:])
+    strip = samples(slice(max(top - 1, 0), top + rows))
+    strip = strip.reshape(len(strip), -1)
+    filtered = np.empty((rows, 1 + strip.shape[1]), np.uint8)
+    # Of the simple filters, Up gave the smallest files for decoded photographs. Indices have no order.
+    filtered[:, 0] = _UP_FILTER if differenced else 0
+    if differenced:
+        filtered[0, 1:] = strip[0]
+        np.subtract(strip[1:], strip[:-1], out=filtered[0 if top else 1 :, 1:])
+    else:
+        filtered[:, 1:] = strip[-rows:]
     compressor = zlib.compressobj(1, wbits=-zlib.MAX_WBITS, memLevel=9)
     stream = compressor.compress(filtered.data) + compressor.flush(zlib.Z_SYNC_FLUSH)
     return (
@@ -61,21 +112,37 @@ def _compress_strip(image: Image.Image, top: int, rows: int) -> tuple[bytes, int
     )
 
 
-def _metadata_chunks(metadata: Metadata) -> Iterator[bytes]:
+def metadata_chunks(metadata: Metadata) -> list[_Chunk]:
+    return [*_colour_chunks(metadata), *_other_chunks(metadata)]
+
+
+def _colour_chunks(metadata: Metadata) -> Iterator[_Chunk]:
+    if metadata.cicp:
+        yield b"cICP", bytes(metadata.cicp)
     if metadata.icc_profile:
-        yield _chunk(b"iCCP", b"ICC profile\0\0" + zlib.compress(metadata.icc_profile))
+        yield b"iCCP", b"ICC profile\0\0" + zlib.compress(metadata.icc_profile)
     if metadata.gamma:
-        yield _chunk(b"gAMA", struct.pack(">I", round(metadata.gamma * PNG_UNIT)))
+        yield b"gAMA", struct.pack(">I", round(metadata.gamma * PNG_UNIT))
     if metadata.chromaticity:
-        yield _chunk(
-            b"cHRM", struct.pack(">8I", *(round(value * PNG_UNIT) for value in metadata.chromaticity))
-        )
+        yield b"cHRM", struct.pack(">8I", *(round(value * PNG_UNIT) for value in metadata.chromaticity))
+
+
+def _palette_chunks(image: Image.Image) -> Iterator[_Chunk]:
+    if image.mode == "P":
+        entries = palette.of_image(image)
+        yield b"PLTE", entries[:, :3].tobytes()
+        if alphas := entries[:, 3].tobytes().rstrip(b"\xff"):
+            yield b"tRNS", alphas
+
+
+def _other_chunks(metadata: Metadata) -> Iterator[_Chunk]:
     if metadata.dpi:
-        yield _chunk(b"pHYs", struct.pack(">IIB", *(round(dpi / _METRES_AN_INCH) for dpi in metadata.dpi), 1))
+        yield b"pHYs", struct.pack(">IIB", *(round(dpi / _METRES_AN_INCH) for dpi in metadata.dpi), 1)
     if metadata.exif:
-        yield _chunk(b"eXIf", metadata.exif)
+        yield b"eXIf", metadata.exif
     if metadata.xmp:
-        yield _chunk(b"iTXt", b"XML:com.adobe.xmp\0\0\0\0\0" + metadata.xmp)
+        yield b"iTXt", b"XML:com.adobe.xmp\0\0\0\0\0" + metadata.xmp
+    yield from notes.png_chunks(metadata.notes)
 
 
 def _chunk(name: bytes, body: bytes) -> bytes:

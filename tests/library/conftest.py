@@ -1,6 +1,7 @@
 import io
 import itertools
 import struct
+import sys
 import zlib
 
 import numpy as np
@@ -9,6 +10,7 @@ from PIL import Image
 
 import isthmus
 from isthmus.pictures import icc, intake
+from isthmus.pictures.intake.heif_items import Container
 from isthmus.system.notices import collect_notices
 
 
@@ -137,3 +139,116 @@ def full_picture(photo, display_p3, camera_exif):
         "dpi": (300.0, 300.0),
     }
     return image
+
+
+@pytest.fixture
+def plain_install(monkeypatch):
+    """Call it, once the input is made, to take the `formats` extra away."""
+
+    def remove():
+        for module in ("imagecodecs", "tifffile", "pillow_heif", "pillow_jxl"):
+            monkeypatch.setitem(sys.modules, module, None)
+
+    return remove
+
+
+@pytest.fixture(scope="session")
+def read():
+    """Intake's picture, its samples with any alpha last, and the notices given."""
+
+    def run(source, **options):
+        with collect_notices() as notices:
+            picture = intake.read(source, **options)
+        colour = np.repeat(picture.colour, 3, 2) if picture.neutral else picture.colour
+        return picture, colour if picture.alpha is None else np.dstack([colour, picture.alpha]), notices
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def in_srgb():
+    """The colours of one of intake's pictures, as a colour-managed viewer shows them."""
+
+    def show(picture):
+        image = Image.fromarray(np.broadcast_to(picture.colour, (*picture.colour.shape[:2], 3)).copy())
+        if profile := picture.metadata.icc_profile:
+            image = icc.to_srgb(image.convert(icc.mode_of(profile)), profile)
+        return np.asarray(image, int)
+
+    return show
+
+
+@pytest.fixture(scope="session")
+def noise():
+    """Makes [21, 34, channels] samples that use every bit up to `maximum`."""
+
+    def make(channels, maximum=65535):
+        samples = np.random.default_rng(channels).integers(0, maximum + 1, (21, 34, channels))
+        return samples.astype(np.uint8 if maximum < 256 else np.uint16)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def with_segments():
+    """A JPEG with these (marker, body) pairs put in at its start."""
+
+    def insert(file, *segments):
+        added = (bytes([0xFF, marker]) + (len(body) + 2).to_bytes(2) + body for marker, body in segments)
+        return file[:2] + b"".join(added) + file[2:]
+
+    return insert
+
+
+@pytest.fixture(scope="session")
+def heif():
+    """Rebuilds an AVIF or HEIC of one item around the same stream.
+
+    Each item is (kind, data, properties); "own" stands for the file's own. References are
+    (kind, from, to...), by item numbers from 1. The first item is the primary one.
+    """
+
+    def box(name, *parts):
+        return (8 + sum(map(len, parts))).to_bytes(4) + name + b"".join(parts)
+
+    def make(file, items=(("own", "own", {}),), references=(), after=b""):
+        container = Container(file, "HEIF")
+        own = container.primary
+        entries, locations, listed, associations, data = [], [], [], [], b""
+        for number, (kind, body, changes) in enumerate(items, 1):
+            properties = ({**own.properties} if body == "own" else {}) | changes
+            body = b"".join(own.extents) if body == "own" else body
+            kind = own.kind if kind == "own" else kind
+            entries.append(box(b"infe", struct.pack(">B3xH2x4sx", 2, number, kind)))
+            locations.append(struct.pack(">4HII", number, 1, 0, 1, len(data), len(body)))
+            data += body
+            indices = b""
+            for name, value in properties.items():
+                if value is not None:
+                    listed.append(
+                        box(b"colr", name, value) if name in (b"nclx", b"prof") else box(name, value)
+                    )
+                    indices += bytes(
+                        [len(listed) | 128 * (name in (b"av1C", b"hvcC", b"clap", b"irot", b"imir"))]
+                    )
+            associations.append(struct.pack(">HB", number, len(indices)) + indices)
+        links = (
+            box(kind, struct.pack(f">{len(targets) + 2}H", source, len(targets), *targets))
+            for kind, source, *targets in references
+        )
+        meta = box(
+            b"meta",
+            bytes(4),
+            box(b"hdlr", bytes(8), b"pict", bytes(13)),
+            box(b"pitm", bytes(4), b"\0\1"),
+            box(b"iloc", b"\1\0\0\0\x44\0", len(items).to_bytes(2), *locations),
+            box(b"iinf", bytes(4), len(items).to_bytes(2), *entries),
+            box(b"iref", bytes(4), *links),
+            box(
+                b"iprp", box(b"ipco", *listed), box(b"ipma", bytes(4), len(items).to_bytes(4), *associations)
+            ),
+            box(b"idat", data),
+        )
+        return box(b"ftyp", container.top[b"ftyp"]) + meta + after
+
+    return make

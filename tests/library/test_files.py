@@ -137,7 +137,9 @@ def test_only_the_first_of_several_pictures_is_taken(format, saved, taken):
     for source in (file, Image.open(io.BytesIO(file))):
         pixels, notices = taken(source)
         assert pixels[8, 8].tolist() == pytest.approx([255, 0, 0, 255], abs=4)
-        assert ["only the first" in notice for notice in notices] == ([] if format == "MPO" else [True])
+        assert (
+            len(notices) == 1 and ("further pictures" if format == "MPO" else "only the first") in notices[0]
+        )
 
 
 def test_an_image_is_taken_at_the_page_that_the_caller_chose(saved, taken):
@@ -189,7 +191,7 @@ def test_ordinary_files_round_trip_or_get_a_clear_error(taken, round_trip, psnr)
     paths = [path for path in sorted(ORDINARY_FILES.rglob("*.*")) if path.suffix not in (".md", ".txt")]
     assert len(paths) > 100
     for path in paths:
-        if path.name.startswith("x") or path.name in ("hpredict_cmyk.tiff", "rgb32f_color.tiff"):
+        if path.name.startswith("x") or path.name == "rgb32f_color.tiff":
             with pytest.raises((isthmus.DamagedFileError, isthmus.UnsupportedFormatError)):
                 isthmus.compress(path)
             continue

@@ -1,4 +1,4 @@
-"""Intake: any picture that people have, made into plain 8-bit samples that a viewer shows the same way.
+"""Intake: any picture that people have, made into plain upright samples that a viewer shows the same way.
 
 The rule, spelled out in docs/pictures.md: the picture looks as it did, or a notice or an error says why not.
 """
@@ -6,42 +6,73 @@ The rule, spelled out in docs/pictures.md: the picture looks as it did, or a not
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Protocol
 
 import numpy as np
 from PIL import Image
 
-from isthmus.errors import OptionError
+from isthmus.errors import OptionError, UnsupportedFormatError
 from isthmus.format.limits import MAX_PIXELS
 from isthmus.format.metadata import Metadata
 from isthmus.format.signatures import PREFIX_BYTES
-from isthmus.pictures.intake import colour, files, samples, tags
-from isthmus.pictures.intake.headers import Facts
+from isthmus.pictures import palette, rendition
+from isthmus.pictures.intake import colour, files, given, samples, tags
+from isthmus.pictures.intake.decoded import Decoded, Loss, Request
+from isthmus.system.notices import notify
 
-Source = Image.Image | np.ndarray | str | os.PathLike | bytes | bytearray | memoryview | BinaryIO
+
+class ArrayLike(Protocol):
+    def __array__(self) -> np.ndarray: ...
+
+
+Source = Image.Image | ArrayLike | str | os.PathLike | bytes | bytearray | memoryview | BinaryIO
 
 
 @dataclass(frozen=True)
 class Picture:
-    colour: np.ndarray  # uint8 [height, width, 1 or 3], upright, with any strides
-    alpha: np.ndarray | None  # uint8 [height, width]; None if the picture is opaque
+    colour: np.ndarray  # [height, width, 1 or 3], upright, with any strides; uint16 if `maximum` > 255
+    alpha: np.ndarray | None  # [height, width], of the same type; None if opaque, unless read exactly
     neutral: bool  # it is RGB with three equal channels, of which `colour` holds one
     metadata: Metadata
+    maximum: int = 255  # the value of white, and of opaque
+    palette: bytes = b""  # RGBA, four bytes an entry; `colour` then holds indices, and `alpha` is None
+    source_format: str = ""  # as format.signatures names it
 
 
-def read(source: Source, *, max_pixels: int = MAX_PIXELS, strip: bool = False) -> Picture:
-    """The caller's image or array is not changed. Any Pillow image made here is gone on return."""
-    if isinstance(source, np.ndarray):
-        return _picture(samples.from_array(source, max_pixels), Metadata(), stored_as_grey=False)
+def read(
+    source: Source, *, max_pixels: int = MAX_PIXELS, strip: bool = False, exact: bool = False
+) -> Picture:
+    """8-bit samples or, if `exact`, the source's own. The caller's image or array is not changed.
+
+    What cannot be kept of the picture is a notice, or an UnsupportedFormatError if `exact`.
+    """
+    request = Request(max_pixels, exact, strip)
     if isinstance(source, Image.Image):
-        image, facts = source, files.load_given(source, max_pixels)
+        name, decoded = given.format_of(source), given.from_image(source, request)
+    elif hasattr(source, "__array__") or hasattr(source, "__array_interface__"):
+        name, decoded = "", given.from_array(source, max_pixels)
     else:
-        image, facts = files.decode(_file_bytes(source), max_pixels)
-    return _from_image(image, facts, strip)
+        data = _file_bytes(source)
+        name, decoded = files.identify_picture(data), files.decode(data, request)
+        del data
+
+    colour.declare(decoded)
+    orientation = tags.settle(decoded, name, strip)
+    stored_as_grey = decoded.palette is not None and palette.is_grey(decoded.palette)
+    samples.normalise(decoded, exact)
+    _report(decoded.losses + colour.losses(decoded), exact)
+    if not exact:
+        colour.to_rgb(decoded)
+        decoded.samples, decoded.metadata = rendition.to_eight_bits(
+            decoded.samples, decoded.maximum, decoded.metadata
+        )
+        decoded.maximum = 255
+    decoded.samples = samples.upright(decoded.samples, orientation)
+    return replace(_picture(decoded, exact, stored_as_grey), source_format=name)
 
 
 def measure(data: bytes, max_pixels: int = MAX_PIXELS) -> tuple[int, int]:
-    """The width and height as stored, from the header alone. Raises what `read` would for that header."""
+    """The width and height as stored, with nothing decoded. Raises what `read` would for that structure."""
     return files.measure(data, max_pixels)
 
 
@@ -50,7 +81,11 @@ def _file_bytes(source: object) -> bytes:
         return bytes(source)
     if isinstance(source, str | os.PathLike):
         with Path(source).open("rb") as file:
-            return _file_bytes(file)
+            if not file.seekable():
+                return _file_bytes(file)
+            files.identify_picture(file.read(PREFIX_BYTES))
+            file.raw.seek(0)  # Read in one piece, the file is not copied.
+            return file.raw.read() or b""
     if hasattr(source, "read") and isinstance(source.read(0), bytes):
         prefix = source.read(PREFIX_BYTES)
         files.identify_picture(prefix)  # A video in a folder of photographs is refused unread.
@@ -60,31 +95,30 @@ def _file_bytes(source: object) -> bytes:
     )
 
 
-def _from_image(image: Image.Image, facts: Facts, strip: bool) -> Picture:
-    metadata, turn = tags.read(image, strip)
-    stored_as_grey = facts.grey or samples.has_grey_palette(image)
-    image, metadata = colour.resolve(image, metadata, facts)
-    image = samples.to_eight_bits(image, facts)
-    if turn is not None:
-        image = image.transpose(turn)
-    return _picture(samples.to_array(image), metadata, stored_as_grey=stored_as_grey)
+def _report(losses: list[Loss], exact: bool) -> None:
+    if exact and losses:
+        causes = " and ".join(dict.fromkeys(loss.cause for loss in losses))
+        raise UnsupportedFormatError(f"{causes}, so it cannot be kept exactly")
+    for notice in dict.fromkeys(loss.notice for loss in losses if loss.notice):
+        notify(notice)
 
 
-def _picture(pixels: np.ndarray, metadata: Metadata, *, stored_as_grey: bool) -> Picture:
-    alpha = None
+def _picture(decoded: Decoded, exact: bool, stored_as_grey: bool) -> Picture:
+    pixels, alpha = decoded.samples, None
+    if decoded.palette is not None:
+        metadata, _ = colour.check_profile(decoded.metadata, ("RGB",))
+        return Picture(pixels, None, False, metadata, palette=decoded.palette.tobytes())
     if pixels.shape[2] in (2, 4):
         pixels, alpha = pixels[..., :-1], pixels[..., -1]
-        if alpha.min() == 255:
+        if not exact and alpha.min() == 255:
             alpha = None
     neutral = pixels.shape[2] == 3 and samples.is_neutral(pixels)
     if neutral:
         pixels = pixels[..., :1]
 
-    # Pillow opens some grey files as RGB. Such a picture goes back to grey unless its profile is for RGB.
+    # Some grey pictures are stored or decoded as RGB. They go back to grey unless their profile is for RGB.
     modes = ("RGB",) if pixels.shape[2] == 3 else ("L", "RGB") if neutral else ("L",)
-    profile_mode = colour.check_profile(metadata.icc_profile, modes)
-    if profile_mode is None:
-        metadata = replace(metadata, icc_profile=b"")
+    metadata, profile_mode = colour.check_profile(decoded.metadata, modes)
     if profile_mode == "L" or (profile_mode is None and stored_as_grey):
         neutral = False
-    return Picture(pixels, alpha, neutral, metadata)
+    return Picture(pixels, alpha, neutral, metadata, decoded.maximum)

@@ -1,82 +1,75 @@
 """Settling what the samples mean: which description of their colour is kept, and what is converted."""
 
+from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
 from PIL import Image
 
 from isthmus.format.limits import check_metadata_size
 from isthmus.format.metadata import Metadata
-from isthmus.pictures import icc
-from isthmus.pictures.intake.headers import Facts
+from isthmus.pictures import exif, icc, rendition
+from isthmus.pictures.intake import pillow
+from isthmus.pictures.intake.decoded import Decoded, Loss
 from isthmus.system.notices import notify
 
-_D65 = icc.SRGB_CHROMATICITY[:2]
-_P3 = (0.68, 0.32, 0.265, 0.69, 0.15, 0.06)
-_SMPTE_170 = (*_D65, 0.63, 0.34, 0.31, 0.595, 0.155, 0.07)
-# By their codes in ITU-T H.273. None stands for sRGB's, which is how viewers show stills with video's curves.
-_PRIMARIES: dict[int, tuple[float, ...] | None] = {
-    1: None,
-    2: None,
-    5: (*_D65, 0.64, 0.33, 0.29, 0.6, 0.15, 0.06),
-    6: _SMPTE_170,
-    7: _SMPTE_170,
-    9: (*_D65, 0.708, 0.292, 0.17, 0.797, 0.131, 0.046),
-    11: (0.314, 0.351, *_P3),
-    12: (*_D65, *_P3),
-}
-_GAMMAS: dict[int, float | None] = {4: 1 / 2.2, 5: 1 / 2.8, 8: 1.0} | dict.fromkeys((1, 2, 6, 13, 14, 15))
-_HDR_TRANSFERS = {16: "PQ", 18: "HLG"}
+UNUSABLE_PROFILE = "the ICC profile is unusable, and was dropped"
+
 _MODE_NAMES = {"L": "grey", "RGB": "RGB", "CMYK": "CMYK"}
 
 
-def resolve(image: Image.Image, metadata: Metadata, facts: Facts) -> tuple[Image.Image, Metadata]:
-    """CMYK and Lab become sRGB. Any other image is left as it is, with one description of its colour."""
-    profile = metadata.icc_profile or facts.icc_profile
-    plain = replace(metadata, icc_profile=b"", gamma=None, chromaticity=None)
-    if image.mode == "CMYK":
-        return _from_cmyk(image, profile), plain
-    if image.mode == "LAB":
+def declare(decoded: Decoded, tags: bytes | None = None) -> None:
+    """Where only EXIF (or else `tags`) names the colour space, make it a profile, which viewers read."""
+    metadata = decoded.metadata
+    if decoded.model is None:
+        check_metadata_size("ICC profile", len(metadata.icc_profile))
+    is_declared = metadata.icc_profile or metadata.cicp or metadata.gamma or metadata.chromaticity
+    if is_declared or decoded.srgb or decoded.model or decoded.samples.shape[2] < 3:
+        return
+    space = exif.colour_space(metadata.exif if tags is None else tags)
+    if space and not icc.is_srgb(space[1]):
+        with suppress(ValueError):  # The numbers describe no colour space.
+            decoded.metadata = replace(metadata, icc_profile=icc.make_profile(*space, grey=False))
+
+
+def losses(decoded: Decoded) -> list[Loss]:
+    """`to_rgb` gives their notices."""
+    return [Loss(f"the picture is {'Lab' if decoded.model == 'LAB' else 'CMYK'}")] if decoded.model else []
+
+
+def to_rgb(decoded: Decoded) -> None:
+    """CMYK and Lab become sRGB. Any other picture is left as it is."""
+    if decoded.model is None:
+        return
+    samples, _ = rendition.to_eight_bits(decoded.samples[..., :4], decoded.maximum, Metadata())
+    channels, size = len(decoded.model), (samples.shape[1], samples.shape[0])
+    image = Image.frombuffer(decoded.model, size, np.ascontiguousarray(samples[..., :channels]))
+    if decoded.model == "LAB":
         notify("the picture was converted from Lab to sRGB")
-        return image.convert("RGB"), plain
-
-    check_metadata_size("ICC profile", len(profile))
-    if image.format in ("PNG", "JPEG") and image.info.get("icc_profile", b"") is None:
-        notify("the ICC profile is unusable, and was dropped")  # Pillow could not put it together.
-    if facts.cicp and facts.cicp[1] in _HDR_TRANSFERS:
-        notify(f"the picture is HDR ({_HDR_TRANSFERS[facts.cicp[1]]}), which is not kept; it will look dull")
-    if facts.cicp and not profile:
-        return image, replace(plain, icc_profile=_cicp_profile(*facts.cicp, grey=_is_grey(image, facts)))
-    if "srgb" in image.info:  # It overrides PNG's gamma and chromaticity, which are there for old viewers.
-        return image, replace(plain, icc_profile=profile)
-    return image, replace(metadata, icc_profile=profile)
-
-
-def check_profile(profile: bytes, modes: tuple[str, ...]) -> str | None:
-    """The profile's mode if it is one of `modes`. Otherwise None, with a notice that it is dropped."""
-    if not profile:
-        return None
-    mode = icc.mode_of(profile)
-    if mode is None:
-        notify("the ICC profile is unusable, and was dropped")
-    elif mode not in modes:
-        notify(f"the ICC profile is for {_MODE_NAMES[mode]}, not {_MODE_NAMES[modes[-1]]}, and was dropped")
-    return mode if mode in modes else None
-
-
-def _from_cmyk(image: Image.Image, profile: bytes) -> Image.Image:
-    if check_profile(profile, ("CMYK",)):
+        image = image.convert("RGB")
+    elif check_profile(decoded.metadata, ("CMYK",))[1]:
         notify("the picture was converted from CMYK to sRGB through its ICC profile")
-        return icc.to_srgb(image, profile)
-    notify("the picture was converted from CMYK to RGB with no profile, so its colours are approximate")
-    return image.convert("RGB")
+        image = icc.to_srgb(image, decoded.metadata.icc_profile)
+    else:
+        notify("the picture was converted from CMYK to RGB with no profile, so its colours are approximate")
+        image = image.convert("RGB")
+    samples = pillow.from_image(image).samples
+    if decoded.samples.shape[2] > channels:
+        alpha, _ = rendition.to_eight_bits(decoded.samples[..., -1:], decoded.maximum, Metadata())
+        samples = np.dstack([samples, alpha])
+    decoded.samples, decoded.maximum, decoded.model = samples, 255, None
+    decoded.metadata = replace(decoded.metadata, icc_profile=b"", gamma=None, chromaticity=None, cicp=None)
 
 
-def _is_grey(image: Image.Image, facts: Facts) -> bool:
-    return facts.grey or (image.mode != "P" and Image.getmodebase(image.mode) == "L")
-
-
-def _cicp_profile(primaries: int, transfer: int, *, grey: bool) -> bytes:
-    if primaries not in _PRIMARIES or (transfer not in _GAMMAS and transfer not in _HDR_TRANSFERS):
-        notify(f"the colour space (CICP {primaries}/{transfer}) is not known, so colours may shift")
-    gamma, chromaticity = _GAMMAS.get(transfer), None if grey else _PRIMARIES.get(primaries)
-    return icc.make_profile(gamma, chromaticity, grey=grey) if gamma or chromaticity else b""
+def check_profile(metadata: Metadata, modes: tuple[str, ...]) -> tuple[Metadata, str | None]:
+    """The profile's mode, if it is one of `modes`. Any other profile is dropped, with a notice."""
+    if not metadata.icc_profile:
+        return metadata, None
+    mode = icc.mode_of(metadata.icc_profile)
+    if mode in modes:
+        return metadata, mode
+    if mode is None:
+        notify(UNUSABLE_PROFILE)
+    else:
+        notify(f"the ICC profile is for {_MODE_NAMES[mode]}, not {_MODE_NAMES[modes[-1]]}, and was dropped")
+    return replace(metadata, icc_profile=b""), None

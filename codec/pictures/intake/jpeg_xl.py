@@ -1,64 +1,129 @@
-"""A JPEG XL file's header (ISO/IEC 18181). Pillow's plugin decodes the whole picture just to open it."""
+"""JPEG XL. pillow-jxl-plugin alone gives an embedded profile, and imagecodecs alone more than 8 bits."""
 
-from typing import NamedTuple
+from dataclasses import replace
 
-from isthmus.errors import DamagedFileError
-from isthmus.pictures.intake.boxes import top_level_box
+import numpy as np
+
+from isthmus.errors import DamagedFileError, UnsupportedFormatError
+from isthmus.format.limits import MAX_METADATA_BYTES
+from isthmus.format.metadata import Metadata
+from isthmus.pictures import cicp, rendition
+from isthmus.pictures.intake import extras, files, jpeg_xl_header, tags
+from isthmus.pictures.intake.boxes import boxes
+from isthmus.pictures.intake.decoded import Decoded, Loss, Request, attachment, label, loss, several
+from isthmus.pictures.intake.jpeg_xl_header import ALPHA, BLACK, HEADER_BYTES
+from isthmus.pictures.intake.limits import Tally
 
 _SIGNATURE = b"\xff\x0a"
-_HEADER_BYTES = 64
-_ASPECT_RATIOS = ((1, 1), (12, 10), (4, 3), (3, 2), (16, 9), (5, 4), (2, 1))
-# A number is coded as a 2-bit choice among four (offset, bits to add) pairs. These are for a side: in pixels,
-# and in eighths.
-_Choices = tuple[tuple[int, int], ...]
-_SIDE = (((1, 9), (1, 13), (1, 18), (1, 30)), ((1, 5),))
-_PREVIEW_SIDE = (((1, 6), (65, 8), (321, 10), (1345, 12)), ((16, 0), (32, 0), (1, 5), (33, 9)))
-_INTEGER_DEPTH = ((8, 0), (10, 0), (12, 0), (1, 6))
-_FLOAT_DEPTH = ((32, 0), (16, 0), (24, 0), (1, 6))
+_LAYOUT = (b"JXL ", b"ftyp", b"jxll", b"jxli", b"jxlc", b"jxlp", b"jbrd", b"free")
 
 
-class Header(NamedTuple):
-    size: tuple[int, int]
-    bits: int | None
-    animated: bool
+class File:
+    def __init__(self, data: bytes, max_pixels: int) -> None:
+        self._data, view = data, memoryview(data)
+        self._boxes = (
+            [(b"jxlc", view)] if data.startswith(_SIGNATURE) else list(boxes(view, Tally("JPEG XL", "boxes")))
+        )
+        self._parts = [
+            body[4 * (name == b"jxlp") :] for name, body in self._boxes if name in (b"jxlc", b"jxlp")
+        ]
+        start = b"".join(part[:HEADER_BYTES] for part in self._parts[:64])[:HEADER_BYTES]
+        if not start.startswith(_SIGNATURE):
+            raise DamagedFileError("the JPEG XL is cut short or damaged: it holds no picture")
+        self.header = jpeg_xl_header.read(start)
+        self.size = self.header.size
+
+    def read(self, request: Request) -> Decoded:
+        header = self.header
+        losses: list[Loss] = []
+        dropped: list[str] = []
+        kinds = [channel.kind for channel in header.extra_channels]
+        if BLACK in kinds:
+            raise UnsupportedFormatError("the JPEG XL is CMYK, which is not read")
+        metadata = self._from_boxes(losses, dropped)
+        if not dropped and any(name == b"jbrd" for name, _ in self._boxes):  # It is a JPEG, repacked.
+            is_jpeg, jpeg, _ = self._with_plugin(self._data)
+            if is_jpeg:
+                return files.decode(bytes(jpeg), request)
+
+        metadata = replace(metadata, cicp=header.codes, icc_profile=header.made_profile)
+        if header.xyb and header.has_profile:  # libjxl would need a colour engine to convert to that profile.
+            metadata = replace(metadata, cicp=(1, cicp.LINEAR, 0, 1))
+            losses.append(
+                loss("the JPEG XL's decoder cannot apply its ICC profile", "it was converted to sRGB")
+            )
+        decoded = self._decode(metadata, request)
+        decoded.losses, decoded.dropped, decoded.orientation, decoded.turned = (
+            losses,
+            dropped,
+            header.orientation,
+            True,
+        )
+        decoded.srgb = True
+        if ALPHA in kinds:
+            alpha = header.extra_channels[kinds.index(ALPHA)]
+            decoded.premultiplied = alpha.premultiplied
+            if alpha.bits > max(header.bits, 8):
+                losses.append(Loss("the JPEG XL's alpha is deeper than its colour"))
+        if kinds not in ([], [ALPHA]):
+            losses.append(attachment("JPEG XL", "extra channels"))
+        if header.animated:
+            losses.append(several("JPEG XL"))
+        return decoded
+
+    def _decode(self, metadata: Metadata, request: Request) -> Decoded:
+        header, stream = self.header, bytearray().join(self._parts)
+        bits, has_alpha = header.bits, any(channel.kind == ALPHA for channel in header.extra_channels)
+        width, height = header.size[:: -1 if header.orientation > 4 else 1]
+        channels = (1 if header.grey else 3) + has_alpha
+        if header.xyb and not request.exact and rendition.needs_every_bit(metadata):
+            bits = jpeg_xl_header.ask_for_twelve_bits(stream, header)
+        is_plain = bits <= 8 and not header.floating and not header.animated
+        if is_plain or (header.has_profile and not header.xyb):
+            _, pixels, profile = self._with_plugin(bytes(stream))
+            if header.has_profile and not header.xyb:
+                metadata = replace(metadata, icc_profile=bytes(profile))
+            if is_plain:
+                return Decoded(np.frombuffer(pixels, np.uint8).reshape(height, width, channels), metadata)
+
+        kind = "an animated JPEG XL" if header.animated else "a JPEG XL that needs more than 8 bits"
+        samples = np.atleast_3d(extras.need("imagecodecs", kind).jpegxl_decode(stream, index=0))
+        if len(header.extra_channels) > has_alpha and header.grey:  # These come as planes.
+            kinds = [channel.kind for channel in header.extra_channels]
+            samples = np.dstack([samples[0], *([samples[1 + kinds.index(ALPHA)]] if has_alpha else [])])
+        if samples.shape != (height, width, channels):
+            raise UnsupportedFormatError("the JPEG XL's extra channels cannot be read")
+        if header.xyb and samples.dtype.kind == "f":  # Lossy coding overshoots.
+            np.clip(samples, 0, 1 if samples.max() < 1.5 else None, out=samples)
+        return Decoded(samples, metadata, (1 << min(bits, 16)) - 1, max(header.bits, 8))
+
+    def _with_plugin(self, data: bytes) -> tuple[bool, bytes, bytes]:
+        """Whether it held a JPEG, that JPEG or the samples, and the profile."""
+        is_jpeg, _, content, profile, *_ = extras.need("pillow_jxl", "JPEG XL").Decoder(num_threads=-1)(data)
+        return is_jpeg, content, profile
+
+    def _from_boxes(self, losses: list[Loss], dropped: list[str]) -> Metadata:
+        found: dict[bytes, bytes | None] = {}
+        for name, body in self._boxes:
+            is_packed = name == b"brob"
+            name, body = (bytes(body[:4]), body[4:]) if is_packed else (name, body)
+            if name == b"jhgm":
+                losses.append(attachment("JPEG XL", "an HDR gain map"))
+            elif name in (b"Exif", b"xml ") and name not in found:
+                found[name] = _unpack(body, label(name), dropped) if is_packed else bytes(body)
+            elif name not in _LAYOUT:
+                dropped.append(f"its {label(name)} box")
+        block = found.get(b"Exif") or b""  # It starts with the offset of its TIFF header.
+        start = 0 if block[:2] in (b"II", b"MM") else 4 + int.from_bytes(block[:4])
+        return Metadata.from_info({"exif": block[start:], "xmp": found.get(b"xml ")})
 
 
-class _Bits:
-    def __init__(self, data: bytes) -> None:
-        self._rest = int.from_bytes(data, "little")
-
-    def take(self, count: int = 1) -> int:
-        self._rest, value = divmod(self._rest, 1 << count)
-        return value
-
-    def number(self, choices: _Choices) -> int:
-        offset, count = choices[self.take(2) if len(choices) > 1 else 0]
-        return offset + self.take(count)
-
-    def size(self, coding: tuple[_Choices, _Choices]) -> tuple[int, int]:
-        eighths = self.take()
-        height = self.number(coding[eighths]) << 3 * eighths
-        if ratio := self.take(3):
-            across, down = _ASPECT_RATIOS[ratio - 1]
-            return height * across // down, height
-        return self.number(coding[eighths]) << 3 * eighths, height
-
-
-def read_header(data: bytes) -> Header:
-    stream = memoryview(data)
-    if not data.startswith(_SIGNATURE):
-        stream = top_level_box(data, b"jxlc") or top_level_box(data, b"jxlp")[4:]
-    if stream[:2] != _SIGNATURE:
-        raise DamagedFileError("the JPEG XL is cut short or damaged: it holds no picture")
-    bits = _Bits(bytes(stream[2:_HEADER_BYTES]))
-    size = bits.size(_SIDE)
-    if bits.take():  # all defaults
-        return Header(size, 8, animated=False)
-    if bits.take():  # extra fields
-        bits.take(3)  # orientation
-        for coding in (_SIDE, _PREVIEW_SIDE):  # an intrinsic size, a preview
-            if bits.take():
-                bits.size(coding)
-        if bits.take():
-            return Header(size, None, animated=True)
-    return Header(size, bits.number(_FLOAT_DEPTH if bits.take() else _INTEGER_DEPTH), animated=False)
+def _unpack(body: memoryview, name: str, dropped: list[str]) -> bytes | None:
+    try:
+        library = extras.need("imagecodecs", "compressed metadata")
+        return bytes(library.brotli_decode(body, out=MAX_METADATA_BYTES))
+    except UnsupportedFormatError as error:
+        dropped.append(f"its {name} box ({error})")
+    except RuntimeError:
+        dropped.append(tags.over_the_limit(f"its {name} box, which is damaged or"))
+    return None

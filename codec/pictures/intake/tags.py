@@ -1,76 +1,131 @@
-"""EXIF, XMP and pixel density: finding them, and taking the orientation out of them."""
+"""EXIF, XMP, notes and pixel density: finding them, and keeping them true of the picture that is kept."""
 
-import re
+import struct
 from contextlib import suppress
 from dataclasses import replace
 
-from PIL import Image
-
-from isthmus.format.limits import check_metadata_size
+from isthmus.format import note_keys
+from isthmus.format.limits import MAX_METADATA_BYTES, check_metadata_size
 from isthmus.format.metadata import Metadata
-from isthmus.pictures import exif
+from isthmus.format.note_keys import EXTENDED_XMP, IPTC, IPTC_RESOURCE, TEXT, Note
+from isthmus.pictures import exif, notes, xmp
+from isthmus.pictures.intake.decoded import Decoded
+from isthmus.pictures.intake.limits import MAX_PARTS
 from isthmus.system.notices import notify
 
-_TURNS = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
-_XMP_ORIENTATION = re.compile(rb"""(tiff:Orientation(?:=["']|>))([2-8])""")
 # What programs write when they know nothing of the picture's physical size.
 _DEFAULT_DENSITIES = ((1, 1), (72, 72), (96, 96))
+# Photoshop's density, thumbnails and digest of the IPTC say nothing that the rest of the file does not.
+_DERIVED_RESOURCES = (0x03ED, 0x0409, 0x040C, 0x0425)
+_NOTE_OVERHEAD = 16  # bytes allowed for storing each note's lengths
+_NAMES_SHOWN = 6
+
+XMP_KEYWORD = "XML:com.adobe.xmp"
+# ImageMagick and GIMP store these as PNG text: three lines of heading, then hexadecimal.
+_RAW_KINDS = {"exif": "exif", "APP1": "exif", "xmp": "xmp", "icc": "icc_profile", "icm": "icc_profile"}
+RAW_PROFILES = {
+    f"Raw profile type {kind}": key for kind, key in (_RAW_KINDS | {"iptc": IPTC, "8bim": IPTC}).items()
+}
 
 
-def read(image: Image.Image, strip: bool) -> tuple[Metadata, Image.Transpose | None]:
-    """The turn that makes a loaded image upright, and its metadata as it should be after that turn."""
-    metadata = Metadata.from_info(_png_text_metadata(image) | image.info)
-    orientation = exif.orientation(metadata.exif)
-    if orientation is None and (match := _XMP_ORIENTATION.search(metadata.xmp)):
-        orientation = int(match[2])
-    turn = None if _turned_by_reader(image) else _TURNS.get(orientation or 1)
-    sideways = turn is not None and (orientation or 1) >= 5
-
-    dpi = metadata.dpi
+def settle(decoded: Decoded, format: str, strip: bool) -> int:
+    """Makes the metadata what it should be once the picture is upright. Returns the orientation to undo."""
+    metadata = decoded.metadata
+    stated = exif.orientation(metadata.exif)
+    orientation = decoded.orientation or stated or xmp.orientation(metadata.xmp) or 1
+    sideways = 5 <= orientation <= 8
+    dpi = Metadata.from_info({"dpi": metadata.dpi}).dpi
     if dpi and tuple(map(round, dpi)) in _DEFAULT_DENSITIES:
         dpi = None
     metadata = replace(metadata, dpi=dpi[::-1] if dpi and sideways else dpi)
+    to_undo = 1 if decoded.turned else orientation
     if strip:
-        return replace(metadata, exif=b"", xmp=b""), turn
+        decoded.metadata = replace(metadata, exif=b"", xmp=b"", notes=())
+        return to_undo
 
-    block = metadata.exif or _tiff_exif(image)
+    block = metadata.exif
     for name, size in (("EXIF", len(block)), ("XMP", len(metadata.xmp))):
         check_metadata_size(name, size, "; strip it to compress the picture")
-    if block and orientation in _TURNS:
-        block = exif.mark_upright(block, *(image.size[::-1] if sideways else image.size))
-    return replace(metadata, exif=block, xmp=_XMP_ORIENTATION.sub(rb"\g<1>1", metadata.xmp)), turn
+    if block and (2 <= orientation <= 8 or 2 <= (stated or 1) <= 8):
+        height, width, _ = decoded.samples.shape
+        upright = (height, width) if 5 <= to_undo <= 8 else (width, height)
+        block = exif.mark_upright(block, *upright, sideways=sideways)
+    packet = xmp.without_attachments(metadata.xmp)
+    if metadata.xmp and not packet:
+        decoded.dropped.append("XMP that is malformed and announces a gain map or video")
+    elif packet != metadata.xmp and not any(loss.notice for loss in decoded.losses):
+        notify("the XMP announced a gain map, depth map or video that is not kept, and now does not")
+    kept = _that_fit([note for note in metadata.notes if packet or note[0] != EXTENDED_XMP], decoded.dropped)
+    decoded.metadata = replace(
+        metadata, exif=block, xmp=xmp.mark_upright(packet, sideways=sideways), notes=kept
+    )
+    if names := list(dict.fromkeys(decoded.dropped)):
+        more = f", and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+        notify(f"this was dropped from the {format or 'picture'}: {', '.join(names[:_NAMES_SHOWN])}{more}")
+    return to_undo
 
 
-def _turned_by_reader(image: Image.Image) -> bool:
-    """JPEG XL has an orientation of its own, which overrides EXIF's, unless it only wraps a JPEG."""
-    return image.format == "TIFF" or (image.format == "JXL" and not getattr(image, "jpeg", False))
+def promote_text(metadata: Metadata, dropped: list[str]) -> Metadata:
+    """Moves what only travels as PNG text to its own place, unless that is taken."""
+    found: dict[str, bytes] = {}
+    kept: list[Note] = []
+    for name, value in metadata.notes:
+        keyword = note_keys.text_fields(name)[0] if name.startswith(TEXT) else ""
+        kind = RAW_PROFILES.get(keyword)
+        block = _raw_profile(value) if kind else None
+        if keyword == XMP_KEYWORD:
+            found.setdefault("xmp", value)
+        elif keyword == notes.EXTENDED_XMP_KEYWORD:
+            kept.append((EXTENDED_XMP, value))
+        elif block is None or not kind or (keyword.endswith("APP1") and not block.startswith(b"Exif")):
+            kept.append((name, value))
+        elif kind == IPTC:
+            new = from_photoshop(block, dropped) if block.startswith(b"8BIM") else [(IPTC, block)]
+            kept += [note for note in new if note not in kept]
+        else:
+            found.setdefault(kind, block)
+    promoted = vars(Metadata.from_info(found))
+    empty = {field: promoted[field] for field in found if not getattr(metadata, field)}
+    return replace(metadata, notes=tuple(kept), **empty)
 
 
-def _png_text_metadata(image: Image.Image) -> dict[str | tuple[int, int], object]:
-    """EXIF and XMP as ImageMagick and GIMP store them: three lines of heading, then hexadecimal."""
-    found: dict[str | tuple[int, int], object] = {}
-    if isinstance(text := image.info.get("XML:com.adobe.xmp"), str):
-        found["xmp"] = text
-    for key in ("exif", "xmp"):
-        if isinstance(text := image.info.get(f"Raw profile type {key}"), str):
-            with suppress(ValueError):
-                found[key] = bytes.fromhex(text.split("\n", 3)[-1])
+def from_photoshop(resources: bytes, dropped: list[str]) -> list[Note]:
+    """The IPTC among Photoshop's image resources."""
+    found, offset = [], 0
+    for _ in range(MAX_PARTS):
+        if resources[offset : offset + 4] != b"8BIM" or offset + 12 > len(resources):
+            break
+        kind, name_length = struct.unpack_from(">HB", resources, offset + 4)
+        start = offset + 10 + (name_length + 2 & ~1)
+        size = int.from_bytes(resources[start - 4 : start])
+        if kind == IPTC_RESOURCE:
+            found.append((IPTC, resources[start : start + size]))
+        elif kind not in _DERIVED_RESOURCES:
+            dropped.append("Photoshop's paths or settings")
+        offset = start + size + size % 2
+    if resources[offset:].strip(b"\0"):
+        dropped.append("Photoshop's paths or settings")
     return found
 
 
-def _tiff_exif(image: Image.Image) -> bytes:
-    if image.format != "TIFF":
-        return b""
-    try:
-        return exif.from_tags(exif.descriptive_tags(image.getexif()))
-    except exif.PARSE_ERRORS:
-        notify("the TIFF's EXIF tags are malformed, and were dropped")
-        return b""
+def _raw_profile(text: bytes) -> bytes | None:
+    with suppress(ValueError):
+        return bytes.fromhex(text.split(b"\n", 3)[-1].decode())
+    return None
+
+
+def _that_fit(found: list[Note], dropped: list[str]) -> tuple[Note, ...]:
+    """All the notes share one block. The largest give way."""
+    sizes = [len(name.encode(errors="replace")) + len(value) + _NOTE_OVERHEAD for name, value in found]
+    excess, left_out = sum(sizes) - MAX_METADATA_BYTES, set()
+    for index in sorted(range(len(found)), key=sizes.__getitem__, reverse=True):
+        if excess <= 0:
+            break
+        excess -= sizes[index]
+        left_out.add(index)
+        dropped.append(over_the_limit(notes.title(found[index][0])))
+    return note_keys.ordered(note for index, note in enumerate(found) if index not in left_out)
+
+
+def over_the_limit(what: str) -> str:
+    return f"{what} over the metadata limit of {MAX_METADATA_BYTES:,} bytes"

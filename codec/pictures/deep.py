@@ -1,0 +1,115 @@
+"""Writing samples of up to 16 bits whole, to PNG, TIFF and PNM, which Pillow cannot do in colour."""
+
+import io
+from typing import Any
+
+import numpy as np
+from PIL import TiffImagePlugin
+from PIL.ExifTags import Base
+
+from isthmus.errors import OptionError
+from isthmus.format.metadata import Metadata
+from isthmus.pictures import cicp, exif, icc, notes, png_writer
+from isthmus.pictures.bands import bands
+from isthmus.system.notices import notify
+
+FORMATS = ("png", "tiff", "pnm")
+
+_TUPLE_TYPES = {2: "GRAYSCALE_ALPHA", 4: "RGB_ALPHA"}
+
+
+def write(samples: np.ndarray, maximum: int, metadata: Metadata, format: str, threads: int = 1) -> bytes:
+    """The file for unsigned samples [height, width, 1 to 4] whose white is `maximum`.
+
+    PNM holds them as they are. PNG and TIFF have white at 65,535, so they are stretched to that, which
+    rounding undoes: with 10 bits, say, they are the top 10 bits of each sample.
+    """
+    if format not in FORMATS:
+        raise OptionError(f"format must be one of {', '.join(FORMATS)} to keep every bit, not {format!r}")
+    if format == "pnm":
+        return _pnm(samples, maximum, metadata)
+    table = np.rint(np.arange(maximum + 1) * (65535 / maximum)).astype(np.uint16)
+    if metadata.cicp and not metadata.cicp[3] and maximum & (maximum + 1) == 0:
+        # Narrow range puts black and white at 16 and 235 times a power of two, so it is shifted instead.
+        shifted = np.arange(maximum + 1, dtype=np.uint16) << 16 - maximum.bit_length()
+        tables = [shifted] * (1 if samples.shape[2] < 3 else 3) + [table]
+    else:
+        tables = [table] * 4
+
+    def stretched(rows: slice) -> np.ndarray:
+        band = samples[rows]
+        if maximum == 65535:
+            return band
+        return np.dstack([tables[channel].take(band[..., channel]) for channel in range(band.shape[2])])
+
+    if format == "png":
+        bits = maximum.bit_length() if maximum & (maximum + 1) == 0 else 16
+        return png_writer.write_deep_png(stretched, samples.shape, bits, metadata, threads)
+    file = io.BytesIO()
+    _tiff_tags(samples.shape, metadata).save(file)
+    for rows in bands(*samples.shape[:2]):
+        file.write(stretched(rows).astype("<u2", order="C").data)
+    return file.getvalue()
+
+
+def _pnm(samples: np.ndarray, maximum: int, metadata: Metadata) -> bytes:
+    height, width, channels = samples.shape
+    colour = metadata.icc_profile or metadata.gamma or metadata.chromaticity
+    if colour or (metadata.cicp and not cicp.is_plain_srgb(metadata.cicp)):
+        notify("PNM cannot say what colour space the samples are in, so colours may shift; use PNG or TIFF")
+    for name, block in ("EXIF", metadata.exif), ("XMP", metadata.xmp):
+        if block:
+            notify(f"PNM cannot hold {name}, so it was left out")
+    notes.report_left_out(metadata.notes, "PNM")
+    if channels in _TUPLE_TYPES:
+        header = f"P7\nWIDTH {width}\nHEIGHT {height}\nDEPTH {channels}\nMAXVAL {maximum}\n"
+        header += f"TUPLTYPE {_TUPLE_TYPES[channels]}\nENDHDR\n"
+    else:
+        header = f"P{5 if channels == 1 else 6}\n{width} {height}\n{maximum}\n"
+    file = io.BytesIO()
+    file.write(header.encode())
+    for rows in bands(height, width):
+        file.write(samples[rows].astype(">u2" if maximum > 255 else "u1", order="C").data)
+    return file.getvalue()
+
+
+def _tiff_tags(shape: tuple[int, ...], metadata: Metadata) -> TiffImagePlugin.ImageFileDirectory_v2:
+    height, width, channels = shape
+    tags: dict[int, Any] = {}
+    if metadata.exif and exif.is_well_formed(metadata.exif):
+        tags = exif.descriptive_tags(metadata.exif)
+    elif metadata.exif:
+        notify("the EXIF is malformed, so it was left out of the TIFF")
+    tags |= {
+        Base.ImageWidth: width,
+        Base.ImageLength: height,
+        Base.BitsPerSample: (16,) * channels,
+        Base.Compression: 1,
+        Base.PhotometricInterpretation: 1 if channels < 3 else 2,
+        Base.SamplesPerPixel: channels,
+        Base.RowsPerStrip: height,
+        Base.StripOffsets: 0,  # Pillow adds the length of what it writes.
+        Base.StripByteCounts: 2 * height * width * channels,
+    }
+    if channels % 2 == 0:
+        tags[Base.ExtraSamples] = 2  # alpha, not premultiplied
+    if metadata.dpi:
+        tags |= {Base.XResolution: metadata.dpi[0], Base.YResolution: metadata.dpi[1], Base.ResolutionUnit: 2}
+    if metadata.xmp:
+        tags[Base.XMLPacket] = metadata.xmp
+    if profile := _profile(metadata, grey=channels < 3):
+        tags[Base.InterColorProfile] = profile
+    return notes.tiff_directory(tags, metadata.notes)
+
+
+def _profile(metadata: Metadata, *, grey: bool) -> bytes:
+    if metadata.cicp and (cicp.is_known(metadata.cicp) or not metadata.icc_profile):
+        if not cicp.is_known(metadata.cicp):
+            notify("TIFF cannot hold the picture's CICP code points, so colours may shift; use PNG")
+        return cicp.profile(metadata.cicp, 65535, grey=grey)
+    if metadata.icc_profile or not (metadata.gamma or metadata.chromaticity):
+        return metadata.icc_profile
+    try:
+        return icc.make_profile(metadata.gamma, metadata.chromaticity, grey=grey)
+    except ValueError:  # Viewers ignore such numbers too.
+        return b""
