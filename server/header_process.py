@@ -12,10 +12,9 @@ from contextlib import suppress
 from importlib import import_module
 from typing import BinaryIO
 
-from PIL import Image
-
 from isthmus.errors import DamagedFileError, IsthmusError
 from isthmus.pictures import intake
+from isthmus.pictures.intake import files
 
 # Intake imports these when a file needs them, which would be counted in that file's time.
 _OPTIONAL_READERS = ("pillow_heif", "pillow_jxl", "tifffile", "imagecodecs")
@@ -26,7 +25,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # out of the way of a library that prints
-    Image.init()
+    files.load_readers()
     for name in _OPTIONAL_READERS:
         with suppress(ImportError):
             import_module(name)

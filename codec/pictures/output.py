@@ -155,7 +155,7 @@ def _without_code_points(image: Image.Image, metadata: Metadata) -> tuple[Image.
 
     from isthmus.pictures.rendition import to_eight_bits
 
-    samples, metadata = to_eight_bits(np.atleast_3d(image), 255, metadata)
+    samples, metadata = to_eight_bits(np.atleast_3d(np.asarray(image)), 255, metadata)
     return Image.frombytes(image.mode, image.size, samples.data), metadata
 
 

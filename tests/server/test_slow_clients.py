@@ -6,7 +6,6 @@ import json
 import os
 import select
 import signal
-import struct
 import sys
 import tracemalloc
 from http.client import IncompleteRead
@@ -36,20 +35,16 @@ def large_replies(monkeypatch, isth):
     monkeypatch.setattr(isthmus, "compress", lambda _, quality, **__: isth + bytes(int(quality * 1e6)))
 
 
+def in_many_pieces(png):
+    return png[:33] + b"\0\0\0\1IDAT\0\0\0\0\0" * 290_000 + png[33:]
+
+
 @pytest.fixture
 def slow_files(picture):
-    """Each takes its reader many seconds. The AVIF's does so in C, with the GIL held."""
-
-    def box(name, body):
-        return struct.pack(">I4s", 8 + len(body), name) + body
-
-    items = b"".join(box(b"infe", struct.pack(">B3xIH5s", 3, item, 0, b"none")) for item in range(1, 100_001))
-    listing = box(b"iinf", struct.pack(">B3xI", 1, 100_000) + items)
+    """Each is slow to read, within intake's limits. The JPEG is so in C, with the GIL held."""
     return {
-        "jpeg": b"\xff\xd8" + b"\xff\xfe\0\2" * 2_000_000 + picture(format="JPEG")[2:],
-        "pnm": b"P5\n" + b"#\n" * 5_000_000 + b"1 1 255\n\0",
-        "avif": box(b"ftyp", b"avif\0\0\0\0avifmif1")
-        + box(b"meta", bytes(4) + box(b"hdlr", bytes(8) + b"pict" + bytes(13)) + listing),
+        "jpeg": b"\xff\xd8" + b"\xff" * 20_000_000 + picture(format="JPEG")[2:],
+        "png": in_many_pieces(picture()),
         "form": b'--b\r\nContent-Disposition: form-data; name="file"\r\n\r\n' + b"\r\n--bx" * 2_000_000,
     }
 
@@ -72,7 +67,7 @@ def test_files_that_are_slow_to_read_are_refused_before_the_queue(
 @needs_fork
 def test_an_ordinary_file_overtakes_slow_ones_of_which_only_so_many_may_wait(png, monkeypatch):
     monkeypatch.setattr(headers, "LONGEST_SECONDS", 0.03)
-    slow, ended = b"P5\n" + b"#\n" * 1_000_000, []
+    slow, ended = in_many_pieces(png), []
 
     async def measure(reader, data):
         try:

@@ -84,7 +84,7 @@ def _file_bytes(source: object) -> bytes:
             if not file.seekable():
                 return _file_bytes(file)
             files.identify_picture(file.read(PREFIX_BYTES))
-            file.raw.seek(0)  # Read in one piece, the file is not copied.
+            file.raw.seek(0, os.SEEK_SET)  # Read in one piece, the file is not copied.
             return file.raw.read() or b""
     if hasattr(source, "read") and isinstance(source.read(0), bytes):
         prefix = source.read(PREFIX_BYTES)

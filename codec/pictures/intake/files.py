@@ -55,6 +55,12 @@ def decode(data: bytes, request: Request) -> Decoded:
         return file.read(request)
 
 
+def load_readers() -> None:
+    """Each is otherwise imported for the first file of its format."""
+    for name in _READERS:
+        _reader(name)
+
+
 def _reader(name: str) -> ModuleType:
     return import_module(f"{__package__}.{_READERS[name]}")
 

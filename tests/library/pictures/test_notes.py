@@ -130,3 +130,9 @@ def test_every_output_holds_the_notes_or_says_that_it_does_not(format, compact, 
     holds = format in ("png", "jpeg", "tiff")
     assert (file.count(b"once"), file.count(b"poor"), len(notices)) == (holds, holds, not holds)
     assert (("iptc", IPTC) in read(file)[0].metadata.notes) == holds
+
+
+def test_notes_come_back_from_a_compressed_file(photo, round_trip):
+    image = photo()
+    image.info = Metadata(xmp=XMP, notes=EVERY_KIND).to_info()
+    assert round_trip(image)[0].info == image.info

@@ -84,7 +84,6 @@ def test_the_refusal_names_its_cause(name, options, message):
         back(name, **options)
 
 
-@pytest.mark.xfail(strict=True, reason="a thumbnail mixes in the colour under transparent pixels")
 @pytest.mark.parametrize("scale", [2, 4, 8])
 def test_a_white_logo_has_no_halo(scale):
     logo = back("white-logo.png", scale, quality=75)[0].convert("RGBA")
