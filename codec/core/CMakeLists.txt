@@ -25,6 +25,9 @@ if(ISTHMUS_FUZZ)
     add_compile_options(-g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
     add_link_options(-fsanitize=address,undefined)
     add_compile_definitions(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
+    # Arithmetic has no paths to find, and tracing it would take most of the time. The sanitisers stay.
+    file(GLOB arithmetic src/base/checksums.c src/kernels/*.c src/x86/*.c src/arm/*.c)
+    set_source_files_properties(${arithmetic} PROPERTIES COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)
 endif()
 
 find_package(Threads REQUIRED)

@@ -8,6 +8,13 @@
 #include "base/memory.h"
 #include "kernels/kernels.h"
 
+/* A fuzzer cannot mend a checksum after a mutation, and an attacker can. So in its build they all pass. */
+#if defined(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
+#define CHECKSUM_FAILS(mismatch) ((void)(mismatch), 0)
+#else
+#define CHECKSUM_FAILS(mismatch) (mismatch)
+#endif
+
 typedef struct {
     const IsthmusSettings *settings;
     const Kernels *kernels;

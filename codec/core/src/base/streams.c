@@ -43,7 +43,7 @@ RangeDecoder *isth_split_streams(const Context *context, Bytes bytes, int count)
 
 int isth_check_streams(const Context *context, const RangeDecoder *streams, int count) {
     for (int i = 0; i < count; i++)
-        if (!range_decoder_finish(streams + i))
+        if (CHECKSUM_FAILS(!range_decoder_finish(streams + i)))
             return isth_fail(context, ISTHMUS_DAMAGED, "the picture data is damaged");
     return 1;
 }

@@ -128,7 +128,7 @@ static int read_header(const Context *context, Bytes file, Container *container,
         sizes[SEGMENTS + i] = isth_read_varint(&reader);
     }
     const Bytes checked = {file.data, file.size - reader.rest.size};
-    if (isth_read_integer(&reader, 2) != isth_crc16(checked))
+    if (CHECKSUM_FAILS(isth_read_integer(&reader, 2) != isth_crc16(checked)))
         isth_fail(context, ISTHMUS_DAMAGED, "the file is damaged: its header's checksum does not match");
     if (has_failed(context) || !is_supported(context, form, container)) return 0;
 
@@ -178,7 +178,8 @@ int isth_read_container(const Context *context, Bytes file, int is_partial, Cont
         if (sizes[part] + (uint64_t)check_size > reader.rest.size) break;
         const Bytes payload = isth_read_bytes(&reader, sizes[part]);
         const Bytes before = {file.data, file.size - reader.rest.size};
-        if (check_size && isth_read_integer(&reader, check_size) != check_of(before, payload, is_last))
+        if (check_size &&
+            CHECKSUM_FAILS(isth_read_integer(&reader, check_size) != check_of(before, payload, is_last)))
             return isth_fail(context, ISTHMUS_DAMAGED,
                              "the file is damaged: the checksum at byte %llu does not match",
                              (unsigned long long)before.size);

@@ -29,13 +29,10 @@ static int load(IsthmusModel *model, const Context *scratch, Bytes bytes) {
     isth_model_digest(&file, 0, checksum);
     isth_model_digest(&file, 1, model->id);
     isth_id_as_text(model->id_text, model->id);
-#if !defined(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
-    if (!matches_label(&file, "checksum", checksum)) return BAD_MODEL(scratch, "its checksum does not match");
-    if (!matches_label(&file, "id", model->id))
+    if (CHECKSUM_FAILS(!matches_label(&file, "checksum", checksum)))
+        return BAD_MODEL(scratch, "its checksum does not match");
+    if (CHECKSUM_FAILS(!matches_label(&file, "id", model->id)))
         return BAD_MODEL(scratch, "its id does not match its contents");
-#else
-    (void)matches_label(&file, "checksum", checksum); /* a fuzzer cannot mend a hash, and an attacker can */
-#endif
 
     const Loading loading = {&model->handle.context, scratch, &file,
                              isth_read_description(scratch, &file, "decoder")};

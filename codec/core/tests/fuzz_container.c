@@ -1,0 +1,55 @@
+/* Headers, parts and metadata, of whole and partial files. Checksums pass in a fuzzing build. */
+#include "base/streams.h"
+#include "check.h"
+
+static void check_message(const IsthmusError *error) {
+    CHECK(error->status && *error->message);
+    for (const char *letter = error->message; *letter; letter++) CHECK(*letter >= ' ' && *letter <= '~');
+}
+
+static void try_file(const uint8_t *data, size_t size, int flags) {
+    IsthmusDecoder *decoder, *again;
+    IsthmusInfo header;
+    IsthmusMetadata metadata;
+    IsthmusPicture picture;
+    IsthmusBytes stripped;
+    IsthmusError error;
+    if (isthmus_decoder_open(&decoder, data, size, flags, NULL, &error)) {
+        check_message(&error);
+        return;
+    }
+    const IsthmusInfo *info = isthmus_decoder_info(decoder);
+    CHECK(!isthmus_read_header(&header, data,
+                               size < ISTHMUS_MAX_HEADER_BYTES ? size : ISTHMUS_MAX_HEADER_BYTES, NULL));
+    CHECK(header.size == info->size &&
+          (flags ? size <= info->size : size == info->size && info->finest_scale == 1));
+    if (isthmus_decoder_metadata(decoder, &metadata, &error))
+        check_message(&error);
+    else
+        CHECK(metadata.icc_profile.size == info->icc_size && metadata.xmp.size == info->xmp_size);
+    if (isthmus_decoder_picture(decoder, 4, &picture, &error)) check_message(&error);
+    if (!isthmus_strip(decoder, &stripped, NULL)) {
+        CHECK(!isthmus_decoder_open(&again, stripped.data, stripped.size, 0, NULL, NULL));
+        CHECK(!isthmus_decoder_info(again)->exif_size &&
+              isthmus_decoder_info(again)->icc_size == info->icc_size);
+        isthmus_decoder_close(again);
+    }
+    isthmus_decoder_close(decoder);
+}
+
+/* Only a picture too large for the decoder's fuzzer has several streams. */
+static void try_streams(const uint8_t *data, size_t size) {
+    Handle handle;
+    CHECK(isth_start(&handle, NULL));
+    const int count = 1 + (int)(size % 9);
+    const RangeDecoder *streams = isth_split_streams(&handle.context, (Bytes){data, size}, count);
+    CHECK(!streams || streams[count - 1].bytes + streams[count - 1].size == data + size);
+    isth_pool_empty(&handle.pool);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    try_file(data, size, 0);
+    try_file(data, size, ISTHMUS_PARTIAL);
+    if (size) try_streams(data, size);
+    return 0;
+}

@@ -1,0 +1,83 @@
+"""Usage: python tests/fuzz/seeds.py FOLDER
+
+Writes each fuzzer's starting inputs to FOLDER/NAME, and what else the fuzzers read.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import isthmus
+from isthmus.models.model_file import description, serialise, tensors_of
+
+CONFORMANCE = Path(__file__).parents[1] / "conformance"
+ROOM = 8192  # for a description
+
+
+def small_model():
+    """Every operation, with widths that fill no tile; its names are short, so that a mutation can swap them."""
+    rng = np.random.default_rng(0)
+    released = tensors_of(isthmus.load_model("psnr-1"))
+    tensors = {name: x for name, x in released.items() if name.startswith(("tables/", "encoder/", "colour"))}
+    tensors["tables/layout"] = np.tile(np.array([4, -1], np.int32), (152, 1))
+    tensors["tables/cdfs"] = np.tile(np.array([0, 9000, 56000, 65000, 65536], np.int32), 152)
+
+    def conv(output, source, size, inputs, outputs, **more):
+        name = f"{size}.{inputs}.{outputs}"
+        tensors[name] = 2 * rng.integers(-2000, 2000, (size, size, inputs, outputs), np.int16)
+        tensors[f"{outputs}"] = rng.integers(-(2**20), 2**20, outputs, np.int32)
+        return {
+            "op": "conv",
+            "output": output,
+            "inputs": [source],
+            "kernels": [name],
+            "bias": f"{outputs}",
+        } | more
+
+    def code(output, slots):
+        return {"op": "code", "output": output, "inputs": ["h"], "slots": slots, "shift": 1}
+
+    conv("", "", 1, 4, 16)
+    contrast = {"op": "contrast", "output": "c", "shift": 2}
+    upsample = {"op": "upsample", "output": "u", "inputs": ["parent"], "kernels": ["1.4.16"]}
+    adjust = [conv("d", "state", 1, 4, 48), {"op": "adjust", "inputs": ["d"]}]
+    passes = [conv("h", "s", 1, 4, 57), code("p", [*range(12, 48, 2)]), code("q", [*range(13, 48, 2)])]
+    level = [contrast, {"op": "slopes", "output": "s", "inputs": ["c"]}, *passes]
+    coarse = [*level, conv("state", "q", 1, 36, 4), *adjust]
+    fine = [upsample, *level, conv("state", "p", 3, 36, 4, add="u", relu=True), *adjust]
+    post_filter = [
+        upsample,
+        {"op": "tone", "output": "t"},
+        conv("e", "t", 3, 4, 12),
+        {"op": "emit", "inputs": ["e"]},
+    ]
+    analysis = [{"op": "details", "output": "x"}, conv("state", "x", 1, 36, 4), *adjust]
+    decoder = json.loads(released["decoder"].tobytes())
+    decoder |= {"levels": [fine, *[coarse] * 4], "post_filter": post_filter}
+    tensors["encoder/description"] = description(analysis=[analysis] * 5, tune="psnr")
+    return tensors | {"decoder": description(**decoder)}
+
+
+def models(folder):
+    tensors = small_model()
+    text = tensors["decoder"].tobytes()
+    template = serialise(tensors | {"decoder": np.frombuffer(text.ljust(ROOM), np.uint8)})
+    isthmus.Model(template, "template")  # or the fuzzer would start from nothing that opens
+    (folder / "template.safetensors").write_bytes(template)
+    return [text, serialise(tensors), serialise({"decoder": description(), "é\U0001f600": np.zeros(2)})]
+
+
+def files(folder):
+    return [path.read_bytes() for path in sorted(CONFORMANCE.rglob("*.isth")) if path.stat().st_size < 6000]
+
+
+SEEDS = {"container": files, "decoder": files, "model": models}
+
+if __name__ == "__main__":
+    root = Path(sys.argv[1])
+    for target, make in SEEDS.items():
+        (root / target).mkdir(parents=True, exist_ok=True)
+        for index, seed in enumerate(make(root)):
+            (root / target / f"seed-{index}").write_bytes(seed)
