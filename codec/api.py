@@ -8,10 +8,11 @@ from __future__ import annotations
 import contextlib
 import os
 from dataclasses import dataclass
-from numbers import Real
+from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, cast
 
+from isthmus import _core
 from isthmus.errors import OptionError
 from isthmus.format import container, decoding, encoding
 from isthmus.format.limits import MAX_PIXELS
@@ -41,13 +42,16 @@ class Info:
     channels: int  # 1 grey, 2 grey and alpha, 3 RGB, 4 RGBA
     bit_depth: int
     has_alpha: bool
-    model_id: str
+    model_id: str  # empty if the coding has no model
     model_name: str | None  # None unless the model is a shipped one
     size: int
     icc_size: int  # this and the next two: once unpacked, and 0 if there is none
     exif_size: int
     xmp_size: int
     prefix_sizes: dict[int, int]  # for each scale, how much of the file `partial=True` needs
+    coding: str = "photo"  # or "graphics", or "jpeg" for a JPEG file that is stored whole
+    lossless: bool = False  # the samples that were coded come back exactly
+    max_error: int | None = None  # no sample is further off than this; None if nothing is promised
 
 
 def compress(
@@ -60,6 +64,10 @@ def compress(
     target_size: int | str | None = None,
     strip: bool = False,
     max_pixels: int = MAX_PIXELS,
+    lossless: bool = False,
+    max_error: int | None = None,
+    coding: str = "auto",
+    drop_hidden: bool = False,
 ) -> bytes:
     """Compress a PIL image, a NumPy array, a path, a file's bytes or an open binary file.
 
@@ -70,6 +78,10 @@ def compress(
     target_size: a budget such as 20000 or "200k", in place of `quality`.
     strip: leave out EXIF and XMP. Colour and orientation stay right.
     max_pixels: a larger picture is refused before it is decoded.
+    lossless: keep every sample exactly, those under alpha 0 included, with up to 16 bits.
+    max_error: as `lossless`, but each sample may be off by this much. Either replaces `quality`.
+    coding: "photo" or "graphics"; "auto" chooses. Naming a model or tune="psnr" means "photo".
+    drop_hidden: let the encoder choose the colours under alpha 0, which makes the file smaller.
 
     Bad input raises IsthmusError, and a path that cannot be read raises OSError. Whatever is dropped or
     changed on the way in is reported as an IsthmusWarning.
@@ -85,19 +97,36 @@ def compress(
     budget = None if target_size is None else min(positive("target_size", target_size), _MAX_TARGET_SIZE)
     threads = thread_count(threads)
     max_pixels = positive("max_pixels", max_pixels)
-    model = default_model(tune) if model is None else resolve_model(model)
+    bound = _error_bound(lossless, max_error)
+    if coding not in encoding.CODINGS:
+        raise OptionError(f"coding must be auto, photo or graphics, not {coding!r}")
+    if model is not None or tune != "perceptual":
+        if coding == "graphics":
+            raise OptionError("the graphics coding takes no model or tune")
+        coding = "photo"
+    if model is not None:
+        model = resolve_model(model)
+    elif coding != "graphics":
+        model = default_model(tune if bound is None else "lossless")
 
     picture = intake.read(image, max_pixels=max_pixels, strip=strip)
     encoder = encoding.Encoder(
         _interleaved(picture),
         picture.metadata,
         as_rgb=picture.neutral,
+        drop_hidden=bool(drop_hidden),
         settings=settings_for(threads, max_pixels),
     )
     del picture
-    if budget is None:
-        return encoder.encode(model, quality=round(100 * float(quality)) / 100)
-    return encoder.encode_to_size(model, budget)
+    if budget is not None and bound is None:
+        return encoder.encode_to_size(model, budget, coding)
+    data = encoder.encode(model, coding=coding, quality=round(100 * float(quality)) / 100, max_error=bound)
+    if budget is not None and len(data) > budget:
+        raise OptionError(
+            f"the target size of {budget:,} bytes cannot be met with errors of at most {bound}: "
+            f"the smallest size possible is {len(data)} bytes"
+        )
+    return data
 
 
 def decompress(
@@ -155,6 +184,9 @@ def info(data: Stored) -> Info:
         exif_size=file.exif_size,
         xmp_size=file.xmp_size,
         prefix_sizes=header.prefix_sizes,
+        coding=header.coding,
+        lossless=header.max_error == 0,
+        max_error=header.max_error,
     )
 
 
@@ -164,6 +196,22 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     Raises ModelError.
     """
     return resolve_model(path)
+
+
+def _error_bound(lossless: bool, max_error: int | None) -> int | None:
+    if not isinstance(lossless, int) or lossless not in (0, 1):
+        raise OptionError(f"lossless must be True or False, not {lossless!r}")
+    if max_error is None:
+        return 0 if lossless else None
+    if (
+        isinstance(max_error, bool)
+        or not isinstance(max_error, Integral)
+        or not 0 <= cast(int, max_error) <= _core.MAX_ERROR
+    ):
+        raise OptionError(f"max_error must be a whole number from 0 to {_core.MAX_ERROR}, not {max_error!r}")
+    if lossless and max_error:
+        raise OptionError(f"lossless allows no error, so it cannot go with a max_error of {max_error}")
+    return int(max_error)
 
 
 def _interleaved(picture: Picture) -> np.ndarray:

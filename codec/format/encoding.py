@@ -6,6 +6,7 @@ import math
 from typing import TYPE_CHECKING
 
 from isthmus import _core
+from isthmus.errors import OptionError
 from isthmus.format import rate_control
 from isthmus.format.metadata import Metadata
 from isthmus.format.models import Model
@@ -56,7 +57,9 @@ class Encoder:
         """In the lossy photo coding."""
         return _core.encode(self._handle, model.handle, CODINGS.index("photo"), 0, step, -1)
 
-    def encode_to_size(self, model: Model, budget: int) -> bytes:
+    def encode_to_size(self, model: Model | None, budget: int, coding: str) -> bytes:
+        if model is None:
+            raise OptionError(f"the {coding} coding has no search for a target size")
         fixed = _core.overhead(self._handle)
         (low, low_rate), (high, high_rate) = _TYPICAL_BITS_A_PIXEL.items()
         slope = math.log(high_rate / low_rate) / min(model.step_for(high) - model.step_for(low), -1)
