@@ -1,5 +1,6 @@
 """`isthmus train`. TensorFlow is imported only once the options have been checked."""
 
+import importlib
 import math
 import os
 from pathlib import Path
@@ -8,11 +9,14 @@ import click
 
 from isthmus.errors import OptionError
 from isthmus.system.machine import available_cores
-from isthmus.system.terminal import say
 
 DEFAULT_MINUTES = 10
-FRESH_RATE, FINE_TUNING_RATE = 3.5e-3, 1.5e-3
 
+# By tune, the module whose `train(plan)` makes such a model. Tunes of one module start from each other.
+TRAINERS = {
+    "perceptual": "isthmus.models.training.run",
+    "psnr": "isthmus.models.training.run",
+}
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
@@ -29,7 +33,7 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 @click.option("--minutes", type=float, help=f"Train for this long. Default: {DEFAULT_MINUTES}.")
 @click.option("--steps", type=click.IntRange(1), help="Train for this many steps instead.")
 @click.option(
-    "--tune", metavar="perceptual|psnr", help="What to optimise. Default: as --from, else perceptual."
+    "--tune", metavar="|".join(TRAINERS), help="What to optimise. Default: as --from, else perceptual."
 )
 @click.option("--size", metavar="fast", help="The network's shape. Default: as --from, else perceptual-1's.")
 @click.option("--from", "parent", metavar="FILE|NAME", help="Start from this model: fine-tuning.")
@@ -38,17 +42,13 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 @click.option(
     "--crop",
     type=click.IntRange(64, 1024),
-    default=192,
-    show_default=True,
-    help="Side of a crop; a multiple of 64.",
+    help="Side of a crop; a multiple of 64. Default: 192 for a lossy tune.",
 )
 @click.option(
     "--batch", type=click.IntRange(2, 256), help="Crops a step on each device. Default: 2, or 8 on a GPU."
 )
 @click.option(
-    "--learning-rate",
-    type=float,
-    help=f"At its peak. Default: {FRESH_RATE}, or {FINE_TUNING_RATE} with --from.",
+    "--learning-rate", type=float, help="At its peak. Default: the tune's own, which is lower with --from."
 )
 @click.option(
     "--seed",
@@ -69,7 +69,7 @@ def train(
     parent: str | None,
     resume: bool,
     validation: Path | None,
-    crop: int,
+    crop: int | None,
     batch: int | None,
     learning_rate: float | None,
     seed: int,
@@ -87,15 +87,16 @@ def train(
     """
     from isthmus.format.models import TUNES, resolve_model
     from isthmus.models.architecture import SIZES
+    from isthmus.models.training.plan import Plan
 
     checkpoint = output.with_name(f"{output.name}.checkpoint")
     for is_wrong, problem in (
         (minutes is not None and steps is not None, "give --minutes or --steps, not both"),
         (minutes is not None and not 0 < minutes < math.inf, "--minutes must be above 0"),
         (learning_rate is not None and not 0 < learning_rate < 1, "--learning-rate must lie between 0 and 1"),
-        (tune not in (None, *TUNES), f"--tune must be {' or '.join(TUNES)}, not {tune!r}"),
+        (tune not in (None, *TRAINERS), f"--tune must be {' or '.join(TRAINERS)}, not {tune!r}"),
         (size not in (None, *SIZES), f"--size must be {' or '.join(SIZES)}, not {size!r}"),
-        (crop % 64, "--crop must be a multiple of 64"),
+        (crop and crop % 64, "--crop must be a multiple of 64"),
         (
             not os.access(output.parent, os.W_OK) or not output.parent.is_dir(),
             f"cannot write in {output.parent}",
@@ -109,6 +110,11 @@ def train(
         if is_wrong:
             raise OptionError(problem)
     start = resolve_model(parent) if parent else None
+    tune = tune or (start.tune if start else "perceptual")
+    if start and TRAINERS.get(start.tune) != TRAINERS[tune]:
+        raise OptionError(f"--from {parent} is a {start.tune} model, which --tune {tune} cannot start from")
+    if size and tune not in TUNES:
+        raise OptionError(f"--size is for the lossy tunes, not {tune}")
 
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # narrow convolutions train nearly twice as fast
@@ -116,13 +122,12 @@ def train(
     os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(threads))
     if not os.environ.get("TF_CONFIG"):  # workers wait for each other inside ops
         os.environ.setdefault("TF_NUM_INTEROP_THREADS", str(min(threads, 4)))
-    from isthmus.models.training.run import Plan, Run
 
     plan = Plan(
         folders=folders,
         output=output,
         checkpoint_path=checkpoint,
-        tune=tune or (start.tune if start else "perceptual"),
+        tune=tune,
         minutes=None if steps else minutes or DEFAULT_MINUTES,
         steps=steps,
         parent=start,
@@ -130,10 +135,8 @@ def train(
         validation=validation,
         crop=crop,
         batch=batch,
-        learning_rate=learning_rate or (FINE_TUNING_RATE if start else FRESH_RATE),
+        learning_rate=learning_rate,
         seed=seed,
         overwrite=force,
     )
-    run = Run(plan, say)
-    run.train()
-    run.finish()
+    importlib.import_module(TRAINERS[tune]).train(plan)

@@ -11,10 +11,9 @@ import numpy as np
 from PIL import Image
 
 from isthmus.errors import IsthmusError, LimitError, OptionError
+from isthmus.models.training import loop
 from isthmus.pictures import intake
-from isthmus.system.folders import walk_files
 from isthmus.system.notices import collect_notices
-from isthmus.system.terminal import describe
 
 POOL_BYTES = 1 << 30
 _LARGE = 1024  # a picture with both sides above this is also used at half size, where it is sharper
@@ -35,23 +34,13 @@ def read_rgb(path: Path) -> np.ndarray:
 
 
 def survey(folders: Sequence[Path], smallest: int, say: Callable[[str], None]) -> list[Entry]:
-    """Decodes every file once, so that a bad one is named now and not hours later."""
-    entries = []
+    def read(path: Path) -> Entry:
+        height, width, _ = read_rgb(path).shape
+        if min(height, width) < smallest:
+            raise LimitError(f"it is {width}x{height}, and both sides must be at least {smallest}")
+        return Entry(path, height, width)
 
-    def skip(path: Path, error: Exception) -> None:
-        say(f"{path}: skipped: {describe(error, str(path))}")
-
-    for path in dict.fromkeys(path for folder in folders for path in walk_files(folder, skip)):
-        try:
-            height, width, _ = read_rgb(path).shape
-            if min(height, width) < smallest:
-                raise LimitError(f"it is {width}x{height}, and both sides must be at least {smallest}")
-            entries.append(Entry(path, height, width))
-        except (IsthmusError, OSError) as error:
-            skip(path, error)
-    if not entries:
-        raise OptionError(f"no usable picture in {', '.join(map(str, folders))}")
-    return entries
+    return loop.survey(folders, read, say)
 
 
 def centre(entry: Entry, side: int) -> np.ndarray:

@@ -1,0 +1,26 @@
+"""What `isthmus train` was asked for. Each tune's module takes one in its `train(plan)`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from isthmus.format.models import Model
+
+
+@dataclass(frozen=True)
+class Plan:
+    folders: Sequence[Path]
+    output: Path
+    checkpoint_path: Path
+    tune: str
+    minutes: float | None
+    steps: int | None
+    parent: Model | None  # of the same coding as `tune`
+    size: str | None
+    validation: Path | None
+    seed: int
+    overwrite: bool
+    # None leaves these to the tune.
+    crop: int | None
+    batch: int | None
+    learning_rate: float | None
