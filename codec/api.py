@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, cast
@@ -69,14 +69,14 @@ def compress(
     coding: str = "auto",
     drop_hidden: bool = False,
 ) -> bytes:
-    """Compress a PIL image, a NumPy array, a path, a file's bytes or an open binary file.
+    """Compress a PIL image, anything with `__array__`, a path, a file's bytes or an open binary file.
 
     quality: 0 to 100. From 30 to 90 it is about the SSIMULACRA 2 score of a photograph.
     tune: "perceptual" or "psnr"; it picks a shipped model, unless `model` is given.
     model: a Model, a model file's path or a shipped model's name.
     threads: all available cores by default. The bytes do not depend on it.
     target_size: a budget such as 20000 or "200k", in place of `quality`.
-    strip: leave out EXIF and XMP. Colour and orientation stay right.
+    strip: leave out EXIF, XMP, IPTC and comments. Colour and orientation stay right.
     max_pixels: a larger picture is refused before it is decoded.
     lossless: keep every sample exactly, those under alpha 0 included, with up to 16 bits.
     max_error: as `lossless`, but each sample may be off by this much. Either replaces `quality`.
@@ -109,10 +109,12 @@ def compress(
     elif coding != "graphics":
         model = default_model(tune if bound is None else "lossless")
 
-    picture = intake.read(image, max_pixels=max_pixels, strip=strip)
+    picture = intake.read(image, max_pixels=max_pixels, strip=strip, exact=bound is not None)
     encoder = encoding.Encoder(
         _interleaved(picture),
-        picture.metadata,
+        picture.metadata if bound is None else replace(picture.metadata, origin=picture.source_format),
+        maximum=picture.maximum,
+        palette=picture.palette,
         as_rgb=picture.neutral,
         drop_hidden=bool(drop_hidden),
         settings=settings_for(threads, max_pixels),

@@ -17,7 +17,7 @@ ROOM = 8192  # for a description
 
 
 def small_model():
-    """Every operation, with widths that fill no tile; its names are short, so that a mutation can swap them."""
+    """Every operation, and widths that fill no tile. Its names are short, so that mutations swap them."""
     rng = np.random.default_rng(0)
     released = tensors_of(isthmus.load_model("psnr-1"))
     tensors = {name: x for name, x in released.items() if name.startswith(("tables/", "encoder/", "colour"))}

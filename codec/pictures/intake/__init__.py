@@ -67,6 +67,9 @@ def read(
             decoded.samples, decoded.maximum, decoded.metadata
         )
         decoded.maximum = 255
+    elif decoded.maximum < 255:  # Spread as viewers show them; no two values meet.
+        spread = np.rint(np.arange(decoded.maximum + 1) * 255 / decoded.maximum).astype(np.uint8)
+        decoded.samples, decoded.maximum = spread[decoded.samples], 255
     decoded.samples = samples.upright(decoded.samples, orientation)
     return replace(_picture(decoded, exact, stored_as_grey), source_format=name)
 

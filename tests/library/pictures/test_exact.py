@@ -79,11 +79,9 @@ def test_a_palette_png_is_written_with_its_indices_and_transparency(noise, read)
 def test_pnm_goes_out_and_comes_in_with_its_own_maximum(channels, maximum, noise, read):
     samples = noise(channels, maximum)
     picture, whole, notices = read(deep.write(samples, maximum, Metadata(), "pnm"), exact=True)
-    assert np.array_equal(whole, samples) and (picture.maximum, whole.dtype, notices) == (
-        maximum,
-        samples.dtype,
-        [],
-    )
+    white = max(maximum, 255)  # fewer levels are spread
+    assert np.array_equal(whole, np.rint(samples.astype(float) * white / maximum))
+    assert (picture.maximum, whole.dtype, notices) == (white, samples.dtype, [])
 
 
 @pytest.mark.parametrize(
