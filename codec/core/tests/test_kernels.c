@@ -74,9 +74,9 @@ static void try_convolution(Trial *trial, int cells) {
 }
 
 static void try_transposition(Trial *trial, int cells) {
-    const int other = 1 + pick(trial, 50), is_tall = pick(trial, 2);
+    const int other = 1 + pick(trial, pick(trial, 2) ? 50 : 8), is_tall = pick(trial, 2);
     const int height = is_tall ? cells : other, width = is_tall ? other : cells;
-    const int from_stride = width + pick(trial, 9), to_stride = height + pick(trial, 9);
+    const int from_stride = width + pick(trial, 9), to_stride = height + pick(trial, 2) * pick(trial, 9);
     const int16_t *from = drawn(trial, (height - 1) * from_stride + width, 16);
     int16_t *to = drawn(trial, (width - 1) * to_stride + height, 16);
     trial->kernels->transpose(to, to_stride, from, from_stride, height, width);
@@ -98,13 +98,25 @@ static void try_cells(Trial *trial, int cells) {
     for (int i = 0; i < 6; i++) rows[i] = drawn(trial, 2 * cells, 32);
     int16_t *lines = drawn(trial, 4 * cells, 16);
     int32_t *samples = drawn(trial, 2 * cells, 32);
-    uint32_t *sums = drawn(trial, cells + 2, 32);
+    uint32_t *sums = drawn(trial, 3 * cells + 2, 32);
     trial->kernels->add_change(samples, lines, lines + cells, cells, pick(trial, 193));
     note(trial, samples, 2 * cells, 32);
     trial->kernels->contrast(lines, cells, rows, sums, cells, pick(trial, 9));
     note(trial, lines, 4 * cells, 16);
     trial->kernels->split(lines, lines + cells, samples, cells, pick(trial, 9));
     note(trial, lines, 4 * cells, 16);
+}
+
+static void try_prediction(Trial *trial, int cells) {
+    SlotRow slot = {.guide_count = cells % 3, .cells = cells};
+    slot.shift = pick(trial, 9);
+    slot.samples = drawn(trial, 2 * cells - 1, 32), slot.means = drawn(trial, cells, 16),
+    slot.news = drawn(trial, cells, 16);
+    for (int i = 0; i < slot.guide_count; i++)
+        slot.guides[i] = drawn(trial, 2 * cells - 1, 32), slot.slopes[i] = drawn(trial, cells, 16);
+    trial->kernels->predict(&slot);
+    note(trial, slot.samples, 2 * cells - 1, 32);
+    note(trial, slot.news, cells, 16);
 }
 
 static void try_colour(Trial *trial, int count) {
@@ -132,7 +144,8 @@ static const struct {
 } TRIALS[] = {
     {"convolution", try_convolution}, {"transposition", try_transposition},
     {"wavelet", try_wavelet},         {"cells", try_cells},
-    {"colour", try_colour},           {"trellis", try_trellis},
+    {"colour", try_colour},           {"prediction", try_prediction},
+    {"trellis", try_trellis},
 };
 
 static uint64_t digest_of(int index, const char *kernels, Kind kind, int length) {

@@ -7,15 +7,17 @@
 #include "host/host.h"
 
 static void *allocate(void *user, size_t size) {
-    char *memory = malloc(size);
 #if defined(MADV_HUGEPAGE)
-    enum { PAGE = 4096, HUGE_PAGE = 2 << 20 };
-    /* Planes are written once from end to end, so a fault for every small page is a large share of their
-     * cost. */
-    if (memory && size >= 2 * HUGE_PAGE)
-        madvise(memory + (0 - (uintptr_t)memory) % PAGE, size - PAGE, MADV_HUGEPAGE);
+    enum { HUGE_PAGE = 2 << 20 };
+    /* Planes are written once from end to end, so a fault for each small page is much of their cost. */
+    if (size >= HUGE_PAGE / 4) {
+        size += (0 - size) % HUGE_PAGE;
+        void *memory = aligned_alloc(HUGE_PAGE, size);
+        if (memory) madvise(memory, size, MADV_HUGEPAGE);
+        return memory;
+    }
 #endif
-    return memory;
+    return malloc(size);
 }
 
 static void release(void *user, void *memory) { free(memory); }

@@ -33,7 +33,7 @@ typedef struct {
     int span_count, pairs; /* `pairs` is the sum over the spans */
     int tiles, cells;
     const int16_t *weights; /* [tiles][pairs][TILE][2] */
-    /* The same convolution for kernels that work on two cells at once; see convolve_avx2.c. */
+    /* The same convolution for kernels that work on two cells at once; see x86/winograd.h. */
     const Window *windows;
     int window_count;
     const int16_t *paired_weights; /* or NULL */
@@ -43,6 +43,16 @@ typedef struct {
     int relu;
     int16_t *output;
 } ConvolutionRow;
+
+/* One slot of a pass along a row. Samples are two apart, and the rest are lines. */
+typedef struct {
+    int32_t *samples;
+    const int16_t *means;
+    const int32_t *guides[2]; /* the samples of the colours that predict it, `guide_count` of them */
+    const int16_t *slopes[2];
+    int16_t *news;
+    int guide_count, shift, cells;
+} SlotRow;
 
 typedef struct {
     const char *name;
@@ -54,13 +64,15 @@ typedef struct {
     void (*lift)(int32_t *target, const int32_t *a, const int32_t *b, int count, int32_t factor, int sign);
     void (*rescale)(int32_t *samples, int count, int32_t factor);
     /* From six rows of one colour, each cell's four samples less the mean of the 36 around, over 2^shift, as
-     * activations: a line of `cells` for each phase, `step` apart. `sums` is scratch for cells + 2. */
+     * activations: a line of `cells` for each phase, `step` apart. `sums` is scratch for 3 * cells + 2. */
     void (*contrast)(int16_t *lines, ptrdiff_t step, const int32_t *const rows[6], uint32_t *sums, int cells,
                      int shift);
     /* Even samples as activations in one line, and odd ones in another. */
     void (*split)(int16_t *even, int16_t *odd, const int32_t *samples, int cells, int shift);
     /* The reverse: adds each line, held to the limit, to its samples. */
     void (*add_change)(int32_t *samples, const int16_t *even, const int16_t *odd, int cells, int limit);
+    /* Sets the samples to their predictions, and the news to those as activations. */
+    void (*predict)(const SlotRow *slot);
     /* Planar samples to `channels` bytes a pixel, and back; see Colour for the factors. */
     void (*to_pixels)(uint8_t *pixels, const int32_t *samples, ptrdiff_t plane, int count, int channels,
                       const int32_t factors[9], int gain_bits, int shift);

@@ -22,11 +22,13 @@ ALWAYS_INLINE int16_t less_mean(int32_t sample, uint32_t sum, int shift) {
 
 KERNEL void contrast(int16_t *RESTRICT lines, ptrdiff_t step, const int32_t *const rows[6],
                      uint32_t *RESTRICT sums, int cells, int shift) {
-    for (ptrdiff_t x = 0; x < cells; x++) {
+    uint32_t *RESTRICT columns = sums + cells + 2;
+    for (ptrdiff_t x = 0; x < 2 * cells; x++) {
         uint32_t sum = 0;
-        for (int y = 0; y < 6; y++) sum += (uint32_t)rows[y][2 * x] + (uint32_t)rows[y][2 * x + 1];
-        sums[1 + x] = sum;
+        for (int y = 0; y < 6; y++) sum += (uint32_t)rows[y][x];
+        columns[x] = sum;
     }
+    for (ptrdiff_t x = 0; x < cells; x++) sums[1 + x] = columns[2 * x] + columns[2 * x + 1];
     sums[0] = sums[1], sums[cells + 1] = sums[cells];
     for (int y = 0; y < 2; y++) {
         const int32_t *row = rows[2 + y];
@@ -52,6 +54,32 @@ KERNEL void add_change(int32_t *RESTRICT samples, const int16_t *even, const int
         samples[2 * x] = wrapping_add(samples[2 * x], clamp(even[x], -limit, limit) * (1 << TO_ACTIVATION));
         samples[2 * x + 1] =
             wrapping_add(samples[2 * x + 1], clamp(odd[x], -limit, limit) * (1 << TO_ACTIVATION));
+    }
+}
+
+enum { SLOPE_MASK = (1 << SLOPE_BITS) - 1 };
+
+/* A guide's high and low bits are multiplied apart, which is exact in 32 bits and so vectorises. */
+ALWAYS_INLINE void predict_from(int32_t *RESTRICT samples, int16_t *RESTRICT news, const SlotRow slot,
+                                const int guides) {
+    for (ptrdiff_t x = 0; x < slot.cells; x++) {
+        uint32_t whole = (uint32_t)slot.means[x] << (slot.shift + TO_ACTIVATION);
+        int32_t fraction = 0;
+        for (int i = 0; i < guides; i++) {
+            const int32_t guide = slot.guides[i][2 * x], slope = slot.slopes[i][x];
+            whole += (uint32_t)slope * (uint32_t)(guide >> SLOPE_BITS),
+                fraction += slope * (guide & SLOPE_MASK);
+        }
+        const int32_t value = wrapping_add((int32_t)whole, round_shift(fraction, SLOPE_BITS));
+        samples[2 * x] = value, news[x] = saturate(round_shift(value, slot.shift + 2));
+    }
+}
+
+KERNEL void predict(const SlotRow *slot) {
+    switch (slot->guide_count) {
+    case 0: predict_from(slot->samples, slot->news, *slot, 0); break;
+    case 1: predict_from(slot->samples, slot->news, *slot, 1); break;
+    default: predict_from(slot->samples, slot->news, *slot, 2);
     }
 }
 
@@ -107,4 +135,4 @@ KERNEL void to_samples(int32_t *RESTRICT samples, ptrdiff_t plane, const uint8_t
 
 #define SAMPLE_LOOPS                                                                                  \
     .lift = lift, .rescale = rescale, .contrast = contrast, .split = split, .add_change = add_change, \
-    .to_pixels = to_pixels, .to_samples = to_samples
+    .predict = predict, .to_pixels = to_pixels, .to_samples = to_samples

@@ -16,7 +16,7 @@ void isth_contrast_row(const Level *level, int shift, int y, int16_t *output, vo
     const int cells = level_cells(level);
     const int neighbours[3] = {y > 0 ? y - 1 : y, y, y + 1 < level_rows(level) ? y + 1 : y};
     uint32_t *sums = scratch;
-    int16_t *lines = (int16_t *)(sums + cells + 2);
+    int16_t *lines = (int16_t *)(sums + 3 * cells + 2);
     clear_absent_colours(level, lines, LOW_SLOTS);
     for (int colour = 0; colour < level->planes.channels; colour++) {
         const int32_t *rows[6];

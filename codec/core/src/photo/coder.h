@@ -49,7 +49,8 @@ typedef struct {
     uint8_t slots[DETAIL_SLOTS];
     uint8_t
         guides[DETAIL_SLOTS]; /* for each slot, how many of the colours before its own are already decoded */
-    int slot_count, shift;    /* shift: 0 to MAX_SHIFT */
+    int has_guides;
+    int slot_count, shift; /* shift: 0 to MAX_SHIFT */
 } Pass;
 
 static inline void count_symbol(const Coder *coder, int table, int32_t symbol) {

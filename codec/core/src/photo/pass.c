@@ -9,7 +9,7 @@
 
 enum {
     LARGEST_NEWS = 16,
-    CHUNK = 64, /* cells whose head stays in the nearest cache while it is read column by column */
+    FEWEST_LINES = 8,          /* that a transposition is quick for */
     FLAG_TABLE = SCALE_CLASSES /* the odd quantiser's class 0, which a silent class never takes */
 };
 
@@ -23,7 +23,7 @@ typedef struct {
     int columns[CELL_SLOTS];      /* those of the slots whose colour the picture has */
     int32_t *samples[CELL_SLOTS]; /* for each column */
     ptrdiff_t plane;
-    const int16_t *means, *scales, *grids, *slopes; /* the head's parts */
+    const int16_t *means, *scales, *grids; /* the head's parts */
     ptrdiff_t head_stride;
     int16_t *news;
     /* `count` of each, in stream order: cell by cell, and within a cell the present columns. */
@@ -35,72 +35,74 @@ typedef struct {
     uint8_t *marks;
     Nonzero *nonzeros;
     TrellisNode *nodes;
+    int16_t *lines; /* see predict */
 } Row;
 
 size_t isth_pass_scratch_size(const Pass *pass, int cells) {
-    return (size_t)cells * (size_t)pass->slot_count *
-           (sizeof(TrellisNode) + sizeof(Nonzero) + 4 * sizeof(int32_t) + 2);
+    return (size_t)cells * (size_t)(pass->slot_count + FEWEST_LINES) *
+           (sizeof(TrellisNode) + sizeof(Nonzero) + 4 * sizeof(int32_t) + 2 + 4 * sizeof(int16_t));
 }
 
-static void look_up_column(const Coder *coder, const Row *row, int k, int first, int last) {
-    const int16_t *scale_classes = coder->tables->scale_classes, *grid_classes = coder->tables->grid_classes;
-    const ptrdiff_t stride = row->head_stride, present = row->present, to_grid = row->grids - row->scales;
-    const int16_t *scale = row->scales + first * stride + row->columns[k];
-    int32_t *exact = row->values + first * present + k;
-    for (int left = last - first; left; left--, scale += stride, exact += present)
-        *exact = scale_classes[*scale] - grid_classes[scale[to_grid]];
-}
-
-/* `guides` and `is_encoding` are constants at each call, so the tests on them compile away. */
-ALWAYS_INLINE void predict_column(const Row *row, int k, int first, int last, const int guides,
-                                  const int is_encoding) {
-    const int column = row->columns[k], colour = row->pass->slots[column] % 3, shift = row->pass->shift;
-    const ptrdiff_t stride = row->head_stride, told_stride = 2 * row->pass->slot_count,
-                    present = row->present;
-    const ptrdiff_t to_luma = -colour * row->plane, to_second = to_luma + row->plane;
-    const ptrdiff_t to_slope = row->slopes - row->means - column + colour - 1;
-    const int32_t unit = 1 << (shift + TO_ACTIVATION);
-    const int16_t *mean = row->means + first * stride + column;
-    int32_t *sample = row->samples[column] + 2 * first, *difference = row->differences + first * present + k;
-    int16_t *told = row->news + first * told_stride + column;
-    for (int left = last - first; left; left--) {
-        int32_t value = *mean * unit;
-        if (guides) {
-            int64_t sum = (int64_t)mean[to_slope] * sample[to_luma] + (1 << (SLOPE_BITS - 1));
-            if (guides > 1) sum += (int64_t)mean[to_slope + 1] * sample[to_second];
-            value = wrapping_add(value, (int32_t)(sum >> SLOPE_BITS));
-        }
-        if (is_encoding) *difference = (int32_t)((uint32_t)*sample - (uint32_t)value);
-        *sample = value;
-        int32_t halved = guides ? round_shift(value, shift + 2) : round_shift(*mean, 1); /* alike */
-        if (guides && RANGE_UNLIKELY(halved != (int16_t)halved)) halved = saturate(halved);
-        *told = (int16_t)halved;
-        mean += stride, told += told_stride, sample += 2, difference += present;
+static void classify(const Tables *tables, const Row *row) {
+    const int16_t *scale_classes = tables->scale_classes, *grid_classes = tables->grid_classes;
+    const ptrdiff_t present = row->present, slots = row->pass->slot_count;
+    int32_t *RESTRICT exact = row->values;
+    const int16_t *scales = row->scales;
+    for (int left = row->cells; left; left--, scales += row->head_stride, exact += present) {
+        ptrdiff_t k = 0;
+        for (; present == slots && k + 3 <= present; k += 3)
+            for (ptrdiff_t i = k; i < k + 3; i++)
+                exact[i] = scale_classes[scales[i]] - grid_classes[scales[slots + i]];
+        for (; k < present; k++)
+            exact[k] = scale_classes[scales[row->columns[k]]] - grid_classes[scales[slots + row->columns[k]]];
     }
-}
-
-/* Fills in the classes, and the samples and news as they are for symbols of zero. */
-ALWAYS_INLINE void predict(const Coder *coder, const Row *row, const int is_encoding) {
-    const size_t news_size = 2 * (size_t)row->pass->slot_count * sizeof *row->news;
-    for (int first = 0; first < row->cells; first += CHUNK) {
-        const int last = first + CHUNK < row->cells ? first + CHUNK : row->cells;
-        memset((char *)row->news + (size_t)first * news_size, 0, (size_t)(last - first) * news_size);
-        for (int k = 0; k < row->present; k++) {
-            look_up_column(coder, row, k, first, last);
-            switch (row->pass->guides[row->columns[k]]) {
-            case 0: predict_column(row, k, first, last, 0, is_encoding); break;
-            case 1: predict_column(row, k, first, last, 1, is_encoding); break;
-            default: predict_column(row, k, first, last, 2, is_encoding);
-            }
-        }
-    }
-    const int32_t *exact = row->values, offset = row->pass->shift * coder->tables->classes_per_shift;
+    const int32_t *values = row->values, offset = row->pass->shift * tables->classes_per_shift;
     uint8_t *RESTRICT classes = row->classes;
     for (ptrdiff_t i = 0, count = row->count; i < count; i++) {
-        int16_t nearest = (int16_t)round_shift(exact[i] + offset, CLASS_BITS); /* below 2^13 */
+        int16_t nearest = (int16_t)round_shift(values[i] + offset, CLASS_BITS); /* below 2^13 */
         nearest = nearest < 0 ? 0 : nearest;
         classes[i] = (uint8_t)(nearest < SCALE_CLASSES ? nearest : SCALE_CLASSES - 1);
     }
+}
+
+/* Fills in the samples and news as they are for symbols of zero. The arithmetic is done on lines, one for
+ * each slot, which vectorises. */
+static void predict(const Kernels *kernels, const Row *row, int is_encoding) {
+    const Pass *pass = row->pass;
+    const ptrdiff_t cells = row->cells, present = row->present;
+    const int slots = pass->slot_count, head_width = 3 * slots + HEAD_SLOPES;
+    const int first_lines = smaller(larger(slots, FEWEST_LINES), head_width),
+              last_lines = smaller(FEWEST_LINES, head_width);
+    int16_t *means = row->lines, *last = means + first_lines * cells, *news = last + last_lines * cells;
+    kernels->transpose(means, cells, row->means, row->head_stride, row->cells, first_lines);
+    if (pass->has_guides)
+        kernels->transpose(last, cells, row->means + head_width - last_lines, row->head_stride, row->cells,
+                           last_lines);
+    if (present < slots || slots < FEWEST_LINES) memset(news, 0, (size_t)(2 * slots * cells) * sizeof *news);
+    for (int k = 0; k < present; k++) {
+        const int column = row->columns[k], colour = pass->slots[column] % 3;
+        int32_t *samples = row->samples[column], *differences = row->differences + k;
+        SlotRow slot = {samples,
+                        means + column * cells,
+                        {NULL},
+                        {NULL},
+                        news + column * cells,
+                        pass->guides[column],
+                        pass->shift,
+                        row->cells};
+        for (int i = 0; i < slot.guide_count; i++) {
+            slot.guides[i] = samples + (i - colour) * row->plane;
+            slot.slopes[i] = news - (HEAD_SLOPES + 1 - colour - i) * cells;
+        }
+        for (ptrdiff_t x = 0; is_encoding && x < cells; x++) differences[x * present] = samples[2 * x];
+        kernels->predict(&slot);
+        for (ptrdiff_t x = 0; is_encoding && x < cells; x++)
+            differences[x * present] =
+                (int32_t)((uint32_t)differences[x * present] - (uint32_t)samples[2 * x]);
+    }
+    if (slots >= FEWEST_LINES) memset(row->news, 0, (size_t)(2 * slots * cells) * sizeof *news);
+    kernels->transpose(row->news, 2 * slots, news, cells, slots < FEWEST_LINES ? 2 * slots : slots,
+                       row->cells);
 }
 
 /* Lists the indices of the keys that are at least `least`, and returns how many there are. */
@@ -108,8 +110,11 @@ static int list_indices(const Row *row, const uint8_t *keys, int least) {
     int32_t *const start = row->indices, *RESTRICT end = start;
     const int count = row->count;
     int i = 0;
-    for (; i + 4 <= count; i += 4)
-        for (int j = i; j < i + 4; j++) *end = j, end += keys[j] >= least;
+    for (uint64_t eight, ones = UINT64_MAX / 255; i + 8 <= count; i += 8) {
+        memcpy(&eight, keys + i, sizeof eight); /* keys are below 128, so these sums carry nothing over */
+        if (!((eight + (uint64_t)(128 - least) * ones) & 128 * ones)) continue;
+        for (int j = i; j < i + 8; j++) *end = j, end += keys[j] >= least;
+    }
     for (; i < count; i++) *end = i, end += keys[i] >= least;
     return (int)(end - start);
 }
@@ -243,21 +248,22 @@ void isth_code_pass_row(const Kernels *kernels, const Coder *coder, const Pass *
             row.columns[row.present++] = column;
     row.count = row.cells * row.present;
     row.means = head, row.scales = row.means + pass->slot_count, row.grids = row.scales + pass->slot_count;
-    row.slopes = row.grids + pass->slot_count, row.head_stride = head_stride, row.news = news;
+    row.head_stride = head_stride, row.news = news;
     row.nodes = scratch;
     row.nonzeros = (Nonzero *)(row.nodes + row.count);
     row.differences = (int32_t *)(row.nonzeros + row.count);
     row.symbols = row.differences + row.count;
     row.indices = row.symbols + row.count, row.values = row.indices + row.count;
     row.classes = (uint8_t *)(row.values + row.count), row.marks = row.classes + row.count;
+    row.lines = (int16_t *)(row.marks + row.count);
 
     const int stream = ((y + 1) * coder->stream_count - 1) / (planes->height / 4);
+    classify(coder->tables, &row);
+    predict(kernels, &row, coder->costs != NULL);
     if (coder->costs) {
-        predict(coder, &row, 1);
         add_nonzeros(coder, &row, encode_row(kernels, coder, coder->encoders + stream, &row));
         coder->errors[stream] += squared_error(&row);
     } else {
-        predict(coder, &row, 0);
         add_nonzeros(coder, &row, decode_row(coder, coder->decoders + stream, &row));
     }
 }

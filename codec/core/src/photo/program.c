@@ -195,6 +195,7 @@ static int read_pass(List *list) {
         uint8_t guides = 0; /* its own colour is not known, which ends the count */
         while (before >> (slot - slot % 3 + guides) & 1) guides++;
         pass->slots[pass->slot_count] = (uint8_t)slot, pass->guides[pass->slot_count++] = guides;
+        pass->has_guides |= guides > 0;
         list->coded |= (uint64_t)1 << slot;
     }
     pass->shift = layer->shift;

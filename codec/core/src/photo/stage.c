@@ -25,7 +25,7 @@ static size_t row_values(const Tensor *tensor) {
 }
 
 static int16_t *first_cell(const Tensor *tensor, int y) {
-    return tensor->values + (size_t)(y % tensor->rows) * row_values(tensor) + tensor->stride;
+    return tensor->values + (size_t)(y & tensor->mask) * row_values(tensor) + tensor->stride;
 }
 
 static Window window_on(const Level *level, const Workspace *workspace, const Input *input, int y) {
@@ -99,7 +99,9 @@ static int prepare(const Context *context, const Stage *stage, Workspace *worksp
         has_slopes |= layer->op == OP_SLOPES;
         Tensor *tensor = workspace->tensors + index;
         if (tensor->values && !layer->lead) continue; /* its rows are this thread's alone */
-        *tensor = (Tensor){NULL, smaller(2 * layer->lead + 1, level_rows(level)), cells, layer->stride};
+        int rows = 1;
+        while (rows <= 2 * layer->lead) rows *= 2;
+        *tensor = (Tensor){NULL, smaller(rows, level_rows(level)), rows - 1, cells, layer->stride};
         tensor->values = isth_allocate(context, (uint64_t)tensor->rows, row_values(tensor) * sizeof(int16_t));
     }
     const size_t row_size = ((size_t)cells + 2) * (size_t)widest * sizeof(int16_t);
@@ -143,7 +145,7 @@ static int run_rows(const Context *context, const void *argument, int first, int
 static int make_whole(const Context *context, Stage *stage, int index) {
     const Layer *layers = stage->program->layers;
     Tensor *tensor = stage->whole + index;
-    *tensor = (Tensor){NULL, level_rows(stage->level), level_cells(stage->level), layers[index].stride};
+    *tensor = (Tensor){NULL, level_rows(stage->level), -1, level_cells(stage->level), layers[index].stride};
     for (int old = 0; old < stage->first; old++)
         if (stage->whole[old].values && layers[old].last_stage < layers[index].stage &&
             layers[old].stride == tensor->stride) {
@@ -178,7 +180,7 @@ int isth_run_program(const Context *context, const Program *program, int count, 
     }
     for (int index = 0; index <= PARENT; index++)
         if (index != program->state) drop(context, stage.whole + index);
-    *state = program->state == NONE ? (Tensor){NULL, 0, 0, 0} : stage.whole[program->state];
+    *state = program->state == NONE ? (Tensor){0} : stage.whole[program->state];
     return 1;
 }
 

@@ -8,10 +8,10 @@
 
 #include "photo/program.h"
 
-/* [rows][1 + cells + 1][stride], the outer cells zero. Row y is at y % rows, so a few rows make a ring. */
+/* [rows][1 + cells + 1][stride], the outer cells zero. Row y is at y & mask, so a few rows make a ring. */
 typedef struct {
     int16_t *values;
-    int rows, cells, stride;
+    int rows, mask, cells, stride;
 } Tensor;
 
 /* What a list of layers works on. */

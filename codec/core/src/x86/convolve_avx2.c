@@ -3,6 +3,8 @@
 
 #if defined(HAS_AVX2_KERNELS)
 
+#include "x86/winograd.h"
+
 #if defined(__GNUC__) || defined(__clang__)
 /* As one statement: given intrinsics, GCC issues every product first and spills the sums. */
 #define MULTIPLY_ADD(sum, input, weights)                  \
@@ -51,25 +53,37 @@ ALWAYS_INLINE AVX2 void finish(const ConvolutionRow *row, ptrdiff_t at, __m256i 
     SUM(high4, 14);  \
     SUM(high5, 15);
 #define START(i) low##i = load(row->biases + tile * TILE), high##i = load(row->biases + tile * TILE + 8);
-#define ACCUMULATE(i)                                                                     \
-    if (i < count) {                                                                      \
-        __m256i pair = broadcast_pair((i < 3 ? near_cells : far_cells) + i % 3 * stride); \
-        MULTIPLY_ADD(low##i, pair, low_weights);                                          \
-        MULTIPLY_ADD(high##i, pair, high_weights);                                        \
+#define ACCUMULATE(i)                                                                              \
+    if (i < count) {                                                                               \
+        __m256i pair = broadcast_pair((i < 3 ? near_cells : far_cells) + i % 3 * stride + offset); \
+        MULTIPLY_ADD(low##i, pair, low_weights);                                                   \
+        MULTIPLY_ADD(high##i, pair, high_weights);                                                 \
     }
 #define FINISH(i) \
     if (i < count) finish(row, ((cell + i) * row->tiles + tile) * TILE, low##i, high##i);
 
-/* Adds the products of `length` pairs of each cell, and moves `weights` past them. */
-#define ACCUMULATE_SPAN(first, length)                                                      \
-    do {                                                                                    \
-        const int16_t *near_cells = (first), *end = near_cells + 2 * (length);              \
-        const int16_t *far_cells = count > 3 ? near_cells + 3 * stride : near_cells;        \
-        do {                                                                                \
-            const __m256i low_weights = load(weights), high_weights = load(weights + TILE); \
-            EACH_CELL(ACCUMULATE)                                                           \
-            weights += 2 * TILE, near_cells += 2, far_cells += 2;                           \
-        } while (near_cells != end);                                                        \
+#define ACCUMULATE_PAIR(at)                                                \
+    do {                                                                   \
+        const int offset = 2 * (at);                                       \
+        const __m256i low_weights = load(weights + offset * TILE);         \
+        const __m256i high_weights = load(weights + offset * TILE + TILE); \
+        EACH_CELL(ACCUMULATE)                                              \
+    } while (0)
+
+/* Adds the products of `length` pairs of each cell, and moves `weights` past them. The loop fills every issue
+ * slot, so it takes two pairs a turn to halve its own overhead. */
+#define ACCUMULATE_SPAN(first, length)                                                    \
+    do {                                                                                  \
+        const int16_t *near_cells = (first), *end = near_cells + 2 * ((length) & ~1);     \
+        const int16_t *far_cells = count > 3 ? near_cells + 3 * stride : near_cells;      \
+        for (; near_cells != end; weights += 4 * TILE, near_cells += 4, far_cells += 4) { \
+            ACCUMULATE_PAIR(0);                                                           \
+            ACCUMULATE_PAIR(1);                                                           \
+        }                                                                                 \
+        if ((length)&1) {                                                                 \
+            ACCUMULATE_PAIR(0);                                                           \
+            weights += 2 * TILE;                                                          \
+        }                                                                                 \
     } while (0)
 
 /* `count` is a constant at each call, so the tests on it compile away. */
@@ -89,86 +103,16 @@ static AVX2 void convolve_directly(const ConvolutionRow *given, int first, int l
     const ConvolutionRow row = *given; /* a local copy, which the stores cannot alias */
     for (int tile = 0; tile < row.tiles; tile++) {
         int cell = first;
-        for (; cell + BLOCK <= last; cell += BLOCK) convolve_block(&row, tile, cell, BLOCK);
+        /* Two blocks of four are quicker than one of six and one of two. */
+        for (; cell + BLOCK <= last && cell + 8 != last; cell += BLOCK)
+            convolve_block(&row, tile, cell, BLOCK);
+        for (; cell + 4 <= last; cell += 4) convolve_block(&row, tile, cell, 4);
         for (; cell + 2 <= last; cell += 2) convolve_block(&row, tile, cell, 2);
         if (cell < last) convolve_block(&row, tile, cell, 1);
     }
 }
 
-/* ---- Two cells at once, by Winograd's F(2, 3): four products for a row of taps, in place of six. ----
- *
- * With taps g0 g1 g2, and inputs d0 to d3 under the two cells,
- *
- *     sum = (g0 + g1 + g2) / 2 * (d1 + d2)        left  = sum + difference + g0 * (d0 - d2)
- *     difference = (g0 - g1 + g2) / 2 * (d2 - d1) right = sum - difference + g2 * (d3 - d1)
- *
- * The halves are whole, or there are no paired weights. So this is exact, wrapping included, as long as the
- * inputs' sums fit int16; where they might not, the direct kernel takes over. A 1x1 input joins only the
- * left and right terms. Paired weights are [tiles][the four terms in that order][pairs][TILE][2]. */
-
-enum { SUM_TERM, DIFFERENCE_TERM, LEFT_TERM, RIGHT_TERM, TERMS };
-
-/* The four terms' inputs for BLOCK pairs of cells: [pair of cells][term][stride / TERMS]. */
-typedef struct {
-    int16_t *values;
-    ptrdiff_t stride;
-    int wide_pairs, all_pairs; /* in the first two terms, and in the last two */
-} Terms;
-
-/* The first `pairs` of a vector; nothing is read past them. */
-ALWAYS_INLINE AVX2 __m256i load_pairs(const int16_t *from, int pairs) {
-    if (pairs >= TILE / 2) return load(from);
-    const __m256i mask =
-        _mm256_cmpgt_epi32(_mm256_set1_epi32(pairs), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
-    return _mm256_maskload_epi32((const int *)(const void *)from, mask);
-}
-
-/* Returns the inputs' magnitudes, or-ed together. */
-ALWAYS_INLINE AVX2 __m256i spread_wide(const Terms *terms, int16_t *to, const int16_t *from, ptrdiff_t stride,
-                                       int pairs) {
-    const ptrdiff_t term = terms->stride / TERMS;
-    __m256i d0 = load_pairs(from - stride, pairs), d1 = load_pairs(from, pairs);
-    __m256i seen = _mm256_or_si256(_mm256_abs_epi16(d0), _mm256_abs_epi16(d1));
-    for (int i = 0; i < BLOCK; i++, from += 2 * stride, to += terms->stride) {
-        const __m256i d2 = load_pairs(from + stride, pairs), d3 = load_pairs(from + 2 * stride, pairs);
-        seen = _mm256_or_si256(seen, _mm256_or_si256(_mm256_abs_epi16(d2), _mm256_abs_epi16(d3)));
-        store(to + SUM_TERM * term, _mm256_add_epi16(d1, d2));
-        store(to + DIFFERENCE_TERM * term, _mm256_sub_epi16(d2, d1));
-        store(to + LEFT_TERM * term, _mm256_sub_epi16(d0, d2));
-        store(to + RIGHT_TERM * term, _mm256_sub_epi16(d3, d1));
-        d0 = d2, d1 = d3;
-    }
-    return seen;
-}
-
-/* 3x3 inputs come first. A short vector's store runs over, into room that the next one then takes.
- * Returns 0 if an input is too large. */
-ALWAYS_INLINE AVX2 int spread(const ConvolutionRow *row, const Terms *terms, ptrdiff_t cell) {
-    const Window *const end = row->windows + row->window_count;
-    const ptrdiff_t term = terms->stride / TERMS;
-    __m256i seen = _mm256_setzero_si256();
-    int16_t *to = terms->values;
-    for (const Window *window = row->windows; window < end; window++)
-        for (int y = 0; window->size == 3 && y < 3; y++, to += 2 * window->pairs) {
-            const int16_t *from = window->rows[y] + cell * window->stride;
-            int at = 0;
-            for (; at + TILE / 2 <= window->pairs; at += TILE / 2)
-                seen = _mm256_or_si256(
-                    seen, spread_wide(terms, to + 2 * at, from + 2 * at, window->stride, TILE / 2));
-            if (at < window->pairs)
-                seen = _mm256_or_si256(
-                    seen, spread_wide(terms, to + 2 * at, from + 2 * at, window->stride, window->pairs - at));
-        }
-    for (const Window *window = row->windows; window < end; window++) {
-        if (window->size == 3) continue;
-        for (int at = 0; at < window->pairs; at += TILE / 2)
-            for (int i = 0; i < 2 * BLOCK; i++)
-                store(to + i / 2 * terms->stride + (LEFT_TERM + i % 2) * term + 2 * at,
-                      load_pairs(window->rows[0] + (cell + i) * window->stride + 2 * at, window->pairs - at));
-        to += 2 * window->pairs;
-    }
-    return _mm256_testz_si256(seen, _mm256_set1_epi16(-(1 << 14)));
-}
+/* ---- Two cells at once: see winograd.h ---- */
 
 #define CLEAR(i) low##i = high##i = _mm256_setzero_si256();
 #define SAVE(i) saved[i][0] = low##i, saved[i][1] = high##i;
@@ -181,15 +125,15 @@ ALWAYS_INLINE AVX2 int spread(const ConvolutionRow *row, const Terms *terms, ptr
 #define COMBINE(i)                     \
     COMBINE_HALF(low##i, saved[i][0]); \
     COMBINE_HALF(high##i, saved[i][1]);
-#define FINISH_PAIRED(i) finish(row, ((cell + 2 * i + side) * row->tiles + tile) * TILE, low##i, high##i);
+#define FINISH_PAIRED(i) \
+    if (i < count) finish(row, ((cell + 2 * i + side) * row->tiles + tile) * TILE, low##i, high##i);
 #define RESTORE(i) low##i = saved[i][0], high##i = saved[i][1];
 
 ALWAYS_INLINE AVX2 void convolve_paired_block(const ConvolutionRow *row, const Terms *terms, int tile,
-                                              ptrdiff_t cell) {
+                                              ptrdiff_t cell, const int count) {
     const ptrdiff_t stride = terms->stride, term = stride / TERMS;
     const int16_t *weights =
         row->paired_weights + (ptrdiff_t)tile * (terms->wide_pairs + terms->all_pairs) * 4 * TILE;
-    const int count = BLOCK;
     volatile __m256i saved[BLOCK][2]; /* in memory: the registers are all taken */
     DECLARE_SUMS
     EACH_CELL(START)
@@ -206,23 +150,21 @@ ALWAYS_INLINE AVX2 void convolve_paired_block(const ConvolutionRow *row, const T
     }
 }
 
+ALWAYS_INLINE AVX2 void convolve_pairs(const ConvolutionRow *row, const ConvolutionRow *given,
+                                       const Terms *terms, int cell, const int count) {
+    if (spread(row, terms, cell, count))
+        for (int tile = 0; tile < row->tiles; tile++) convolve_paired_block(row, terms, tile, cell, count);
+    else
+        convolve_directly(given, cell, cell + 2 * count);
+}
+
 static AVX2 int convolve_in_pairs(const ConvolutionRow *given) {
     const ConvolutionRow row = *given;
-    Terms terms = {0};
-    for (const Window *window = row.windows; window < row.windows + row.window_count; window++) {
-        terms.wide_pairs += window->size == 3 ? 3 * window->pairs : 0;
-        terms.all_pairs += window->size * window->pairs;
-    }
-    if (!terms.wide_pairs) return 0;
-    terms.values = row.scratch + (0 - (uintptr_t)row.scratch / sizeof *row.scratch) % TILE;
-    terms.stride = TERMS * ((2 * terms.all_pairs + 2 * TILE - 2) / TILE * TILE);
+    const Terms terms = terms_of(&row);
     int cell = 0;
-    for (; cell + 2 * BLOCK <= row.cells; cell += 2 * BLOCK) {
-        if (spread(&row, &terms, cell))
-            for (int tile = 0; tile < row.tiles; tile++) convolve_paired_block(&row, &terms, tile, cell);
-        else
-            convolve_directly(given, cell, cell + 2 * BLOCK);
-    }
+    for (; cell + 2 * BLOCK <= row.cells && (row.cells - cell) / 4 != 4; cell += 2 * BLOCK)
+        convolve_pairs(&row, given, &terms, cell, BLOCK);
+    for (; cell + 8 <= row.cells; cell += 8) convolve_pairs(&row, given, &terms, cell, 4);
     return cell;
 }
 

@@ -6,28 +6,65 @@
 #define KERNEL static AVX2
 #include "kernels/sample_loops.h"
 
-/* In blocks of 8x8, the last of which overlap the ones before. */
+/* Eight rows of eight values in each half. */
+ALWAYS_INLINE AVX2 void transpose_halves(__m256i rows[8]) {
+    for (int round = 0; round < 3; round++) {
+        __m256i mixed[8];
+        for (int i = 0; i < 4; i++) {
+            mixed[2 * i] = _mm256_unpacklo_epi16(rows[i], rows[i + 4]);
+            mixed[2 * i + 1] = _mm256_unpackhi_epi16(rows[i], rows[i + 4]);
+        }
+        for (int i = 0; i < 8; i++) rows[i] = mixed[i];
+    }
+}
+
+/* In blocks of 16x8, the last of which overlap the ones before. */
+static AVX2 void transpose_tall(int16_t *to, ptrdiff_t to_stride, const int16_t *from, ptrdiff_t from_stride,
+                                int height, int width) {
+    for (int top = 0; top < height; top += 16)
+        for (int left = 0; left < width; left += 8) {
+            const ptrdiff_t y = smaller(top, height - 16), x = smaller(left, width - 8);
+            const int16_t *row = from + y * from_stride + x;
+            __m256i rows[8];
+            for (int i = 0; i < 8; i++, row += from_stride)
+                rows[i] =
+                    _mm256_inserti128_si256(_mm256_castsi128_si256(_mm_loadu_si128((const __m128i *)row)),
+                                            _mm_loadu_si128((const __m128i *)(row + 8 * from_stride)), 1);
+            transpose_halves(rows);
+            for (int i = 0; i < 8; i++) store(to + (x + i) * to_stride + y, rows[i]);
+        }
+}
+
+/* In blocks of 8x16. Where there are fewer than 8 rows, a store runs into the next cell, which a later one
+ * then overwrites; so the cells must be tight, and the last is left to the portable loop. */
+ALWAYS_INLINE AVX2 void transpose_wide(int16_t *to, ptrdiff_t to_stride, const int16_t *from,
+                                       ptrdiff_t from_stride, int height, int width) {
+    for (int left = 0; left < width; left += 16)
+        for (int top = 0; top < height; top += 8) {
+            const ptrdiff_t y = larger(smaller(top, height - 8), 0), x = smaller(left, width - 16);
+            __m256i rows[8];
+            for (int i = 0; i < 8; i++) rows[i] = load(from + (y + smaller(i, height - 1)) * from_stride + x);
+            transpose_halves(rows);
+            int16_t *cell = to + x * to_stride + y;
+            for (int i = 0; i < 8; i++, cell += to_stride)
+                _mm_storeu_si128((__m128i *)cell, _mm256_castsi256_si128(rows[i]));
+            for (int i = 0; i < 8; i++, cell += to_stride)
+                _mm_storeu_si128((__m128i *)cell, _mm256_extracti128_si256(rows[i], 1));
+        }
+}
+
 static AVX2 void transpose(int16_t *to, ptrdiff_t to_stride, const int16_t *from, ptrdiff_t from_stride,
                            int height, int width) {
-    if (height < 8 || width < 8) {
-        isth_transpose_portably(to, to_stride, from, from_stride, height, width);
-        return;
+    if (height >= 16 && width >= 8 && height > width) {
+        transpose_tall(to, to_stride, from, from_stride, height, width);
+    } else if (height >= 8 && width >= 16) {
+        transpose_wide(to, to_stride, from, from_stride, height, width);
+    } else {
+        const int done = height >= 4 && height < 8 && height == to_stride && width > 16 ? width - 1 : 0;
+        transpose_wide(to, to_stride, from, from_stride, height, done);
+        isth_transpose_portably(to + done * to_stride, to_stride, from + done, from_stride, height,
+                                width - done);
     }
-    for (int top = 0; top < height; top += 8)
-        for (int left = 0; left < width; left += 8) {
-            const ptrdiff_t y = top + 8 < height ? top : height - 8, x = left + 8 < width ? left : width - 8;
-            __m128i rows[8], mixed[8];
-            for (int i = 0; i < 8; i++)
-                rows[i] = _mm_loadu_si128((const __m128i *)(from + (y + i) * from_stride + x));
-            for (int round = 0; round < 3; round++) {
-                for (int i = 0; i < 4; i++) {
-                    mixed[2 * i] = _mm_unpacklo_epi16(rows[i], rows[i + 4]);
-                    mixed[2 * i + 1] = _mm_unpackhi_epi16(rows[i], rows[i + 4]);
-                }
-                for (int i = 0; i < 8; i++) rows[i] = mixed[i];
-            }
-            for (int i = 0; i < 8; i++) _mm_storeu_si128((__m128i *)(to + (x + i) * to_stride + y), rows[i]);
-        }
 }
 
 static AVX2 int survive(TrellisNode *nodes, int count) {
