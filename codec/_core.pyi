@@ -76,6 +76,9 @@ def multiply_adds(model: Model, encoding: bool, paired: bool, /) -> float:
 def model_digests(data: bytes, /) -> tuple[str, str]:
     """The id and the checksum that a safetensors file's label should have."""
 
+def lossless_examples(model: Model, samples: ndarray, bound: int, /) -> bytes:
+    """What the lossless coding's networks see of uint16 samples: [channels, pixels] of its `Example`."""
+
 def quantise_rows(
     kernels: str,
     values: ndarray,

@@ -16,6 +16,8 @@ DEFAULT_MINUTES = 10
 TRAINERS = {
     "perceptual": "isthmus.models.training.run",
     "psnr": "isthmus.models.training.run",
+    "lossless": "isthmus.models.lossless.run",
+    "jpeg": "isthmus.models.jpeg.run",
 }
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)

@@ -196,26 +196,6 @@ IsthmusStatus isthmus_decode(IsthmusDecoder *decoder, const IsthmusModel *model,
     return isth_finish(&decoder->handle, error);
 }
 
-IsthmusStatus isthmus_strip(IsthmusDecoder *decoder, IsthmusBytes *file, IsthmusError *error) {
-    const Context *context = &decoder->handle.context;
-    const Container *whole = &decoder->container;
-    Container stripped = *whole;
-    stripped.chunk_count = 0;
-    int is_partial = whole->segment_count < SEGMENTS;
-    for (const Chunk *chunk = whole->chunks; chunk < whole->chunks + whole->chunk_count; chunk++)
-        if (!isth_is_private(chunk->kind))
-            stripped.chunks[stripped.chunk_count++] = *chunk, is_partial |= chunk->is_missing;
-    Writer writer = {.context = context};
-    if (is_partial)
-        isth_fail(context, ISTHMUS_DAMAGED, "the file is cut short: it stops inside its picture");
-    else if (whole->header.coding == ISTHMUS_CODING_JPEG)
-        isth_fail(context, ISTHMUS_UNSUPPORTED, "the file holds a JPEG, whose metadata lies inside it");
-    else
-        isth_write_container(&writer, &stripped);
-    *file = written(&writer);
-    return isth_finish(&decoder->handle, error);
-}
-
 void isthmus_decoder_close(IsthmusDecoder *decoder) {
     if (decoder) isthmus_model_close(decoder->opened);
     isth_close_handle((Handle *)decoder);

@@ -9,3 +9,7 @@ int isth_decode_lossless(const Context *context, const IsthmusModel *model, Byte
                          const Picture *picture) {
     return isth_fail(context, ISTHMUS_UNSUPPORTED, "this build has no lossless coding");
 }
+
+int isth_load_lossless_model(const Loading *loading, IsthmusModel *model) {
+    return isth_fail(loading->scratch, ISTHMUS_UNSUPPORTED, "this build has no lossless coding");
+}

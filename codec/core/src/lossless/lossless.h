@@ -5,6 +5,8 @@
 
 #include "model/model.h"
 
+int isth_load_lossless_model(const Loading *loading, IsthmusModel *model);
+
 /* Appends the stream. No sample will be off by more than `bound`. */
 int isth_encode_lossless(Writer *writer, const IsthmusModel *model, const Picture *picture, int bound);
 

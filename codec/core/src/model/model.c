@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "jpeg/jpeg.h"
+#include "lossless/lossless.h"
 #include "photo/photo.h"
 
 /* A model's "decoder" description names its coding, except for the first. */
@@ -11,6 +13,8 @@ static const struct {
     int (*load)(const Loading *loading, IsthmusModel *model);
 } KINDS[] = {
     {ISTHMUS_CODING_PHOTO, "", "perceptual", isth_load_photo_model},
+    {ISTHMUS_CODING_LOSSLESS, "lossless", "lossless", isth_load_lossless_model},
+    {ISTHMUS_CODING_JPEG, "jpeg", "jpeg", isth_load_jpeg_model},
 };
 
 enum { KIND_COUNT = sizeof KINDS / sizeof *KINDS };
