@@ -1,28 +1,13 @@
-"""Writes the streams that a shipped model lacks, and their lines in streams.json.
-
-It never changes a stream that exists: those are the promise that released files decode for ever.
-"""
+"""Writes the streams that a shipped lossy model lacks. Each other folder has a record.py of its own."""
 
 import hashlib
-import json
-from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageCms
+from recording import FOLDER, add, add_line, lines
 
 import isthmus
 from isthmus.format import models
-
-FOLDER = Path(__file__).parent
-INDEX = FOLDER / "streams.json"
-
-
-def fingerprint(image):
-    """Of the mode, the size, the pixels and the metadata."""
-    total = hashlib.sha256(f"{image.mode} {image.width} {image.height}".encode() + image.tobytes())
-    for key in ("icc_profile", "exif", "xmp"):
-        total.update(image.info.get(key, b""))
-    return total.hexdigest()[:32]
 
 
 def cases():
@@ -54,16 +39,9 @@ def cases():
 
 
 if __name__ == "__main__":
-    index = json.loads(INDEX.read_text()) if INDEX.exists() else {}
-    for model in models.shipped_models():
-        (FOLDER / model.name).mkdir(exist_ok=True)
+    for model in (model for model in models.shipped_models() if model.tune in models.TUNES):
         for case, (picture, quality, purpose) in cases().items():
-            if (name := f"{model.name}/{case}.isth") not in index:
-                data = isthmus.compress(picture, quality=quality, model=model)
-                (FOLDER / name).write_bytes(data)
-                hashes = {scale: fingerprint(isthmus.decompress(data, scale=scale)) for scale in (1, 4, 32)}
-                index[name] = {"purpose": purpose, "hashes": hashes}
-        if (name := f"{model.name}/encoder") not in index:
+            add(f"{model.name}/{case}.isth", isthmus.compress(picture, quality=quality, model=model), purpose)
+        if (name := f"{model.name}/encoder") not in lines():
             data = isthmus.compress(cases()["low"][0], quality=60, model=model)
-            index[name] = {"purpose": "the encoder's bytes", "sha256": hashlib.sha256(data).hexdigest()}
-    INDEX.write_text(json.dumps(index, indent=1) + "\n")
+            add_line(name, {"purpose": "the encoder's bytes", "sha256": hashlib.sha256(data).hexdigest()})
