@@ -1,5 +1,5 @@
 /* NEON kernels. Every 64-bit Arm processor has them. */
-#include "kernels/kernels.h"
+#include "kernels/sets.h"
 
 #if defined(__aarch64__) || defined(_M_ARM64)
 

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "kernels/sets.h"
+
 #define KERNEL static
 #include "kernels/sample_loops.h"
 
@@ -70,6 +72,9 @@ const Kernels *isth_kernels_available(int index) {
                                      .transpose = isth_transpose_portably,
                                      .survive = isth_survive_portably,
                                      SAMPLE_LOOPS};
-    if (index != 1) return index == 0 ? &portable : NULL;
-    return isth_kernels_avx2() ? isth_kernels_avx2() : isth_kernels_neon();
+    const Kernels *const sets[] = {&portable, isth_kernels_avx2(), isth_kernels_avx512(),
+                                   isth_kernels_neon()};
+    for (size_t i = 0; i < sizeof sets / sizeof *sets; i++)
+        if (sets[i] && index-- == 0) return sets[i];
+    return NULL;
 }

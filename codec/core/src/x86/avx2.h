@@ -2,7 +2,7 @@
 #ifndef ISTHMUS_AVX2_H
 #define ISTHMUS_AVX2_H
 
-#include "kernels/kernels.h"
+#include "kernels/sets.h"
 
 #if defined(__x86_64__) || (defined(_M_X64) && !defined(_M_ARM64EC))
 #define HAS_AVX2_KERNELS
@@ -21,6 +21,9 @@ ALWAYS_INLINE AVX2 __m256i load(const void *from) { return _mm256_loadu_si256((c
 ALWAYS_INLINE AVX2 void store(void *to, __m256i values) { _mm256_storeu_si256((__m256i *)to, values); }
 
 void isth_convolve_avx2(const ConvolutionRow *row);
+AVX2 void isth_transpose_avx2(int16_t *to, ptrdiff_t to_stride, const int16_t *from, ptrdiff_t from_stride,
+                              int height, int width);
+AVX2 int isth_survive_avx2(TrellisNode *nodes, int count);
 AVX2 int64_t isth_peak_avx2(int64_t rounds);
 
 #endif

@@ -162,7 +162,7 @@ static AVX2 int convolve_in_pairs(const ConvolutionRow *given) {
     const ConvolutionRow row = *given;
     const Terms terms = terms_of(&row);
     int cell = 0;
-    for (; cell + 2 * BLOCK <= row.cells && (row.cells - cell) / 4 != 4; cell += 2 * BLOCK)
+    for (; takes_most_paired(row.cells - cell); cell += 2 * BLOCK)
         convolve_pairs(&row, given, &terms, cell, BLOCK);
     for (; cell + 8 <= row.cells; cell += 8) convolve_pairs(&row, given, &terms, cell, 4);
     return cell;

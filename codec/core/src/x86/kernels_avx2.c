@@ -53,8 +53,8 @@ ALWAYS_INLINE AVX2 void transpose_wide(int16_t *to, ptrdiff_t to_stride, const i
         }
 }
 
-static AVX2 void transpose(int16_t *to, ptrdiff_t to_stride, const int16_t *from, ptrdiff_t from_stride,
-                           int height, int width) {
+AVX2 void isth_transpose_avx2(int16_t *to, ptrdiff_t to_stride, const int16_t *from, ptrdiff_t from_stride,
+                              int height, int width) {
     if (height >= 16 && width >= 8 && height > width) {
         transpose_tall(to, to_stride, from, from_stride, height, width);
     } else if (height >= 8 && width >= 16) {
@@ -67,7 +67,7 @@ static AVX2 void transpose(int16_t *to, ptrdiff_t to_stride, const int16_t *from
     }
 }
 
-static AVX2 int survive(TrellisNode *nodes, int count) {
+AVX2 int isth_survive_avx2(TrellisNode *nodes, int count) {
     enum { HALF = TRELLIS_STATES / 2 };
     int16_t values[TRELLIS_STATES], picks[2][HALF]; /* the two bytes of each branch's cost, for a shuffle */
     for (int i = 0; i < TRELLIS_STATES; i++)
@@ -119,8 +119,8 @@ static int has_avx2(void) { return __builtin_cpu_supports("avx2"); }
 const Kernels *isth_kernels_avx2(void) {
     static const Kernels kernels = {.name = "avx2",
                                     .convolve = isth_convolve_avx2,
-                                    .transpose = transpose,
-                                    .survive = survive,
+                                    .transpose = isth_transpose_avx2,
+                                    .survive = isth_survive_avx2,
                                     .peak = isth_peak_avx2,
                                     SAMPLE_LOOPS};
     return has_avx2() ? &kernels : NULL;

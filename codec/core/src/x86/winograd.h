@@ -24,6 +24,9 @@ typedef struct {
     int wide_pairs, all_pairs; /* in the first two terms, and in the last two */
 } Terms;
 
+/* Whether a full block comes next. The last 16 cells are quicker as two blocks of 8. */
+ALWAYS_INLINE int takes_most_paired(int cells) { return cells >= 2 * MOST_PAIRED && cells / 4 != 4; }
+
 /* The first `pairs` of a vector; nothing is read past them. */
 ALWAYS_INLINE AVX2 __m256i load_pairs(const int16_t *from, int pairs) {
     if (pairs >= TILE / 2) return load(from);
