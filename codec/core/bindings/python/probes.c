@@ -1,6 +1,8 @@
 /* The calls that reach past isthmus.h, for training and benchmarks. */
 #include "module.h"
 
+#include "lossless/examples.h"
+
 static int to_kernels(PyObject *name, void *result) {
     const Kernels *kernels;
     for (int i = 0; PyUnicode_Check(name) && (kernels = isth_kernels_available(i)) != NULL; i++)
@@ -93,7 +95,39 @@ static PyObject *quantise_rows(PyObject *self, PyObject *args) {
     return result;
 }
 
-PyMethodDef PROBE_METHODS[] = {{"peak", peak, METH_VARARGS, NULL},
+static IsthmusStatus find_examples(Host *host, const IsthmusModel *model, const Picture *picture, int bound,
+                                   Example *examples) {
+    Handle handle;
+    if (isth_start(&handle, &host->settings) && isth_check_picture(&handle.context, picture))
+        isth_lossless_examples(&handle.context, model, picture, bound, examples);
+    isth_pool_empty(&handle.pool);
+    return isth_finish(&handle, &host->error);
+}
+
+static PyObject *lossless_examples(PyObject *self, PyObject *args) {
+    const IsthmusModel *model;
+    PyObject *object, *examples = NULL;
+    Py_buffer view;
+    Host host;
+    int bound;
+    if (!PyArg_ParseTuple(args, "O&Oi", to_model, &model, &object, &bound) || !start_host(&host, NULL) ||
+        !get_items(object, 0, 2, -1, &view))
+        return NULL;
+    if (!model || model->coding != ISTHMUS_CODING_LOSSLESS || bound < 0 || bound > ISTHMUS_MAX_ERROR ||
+        view.ndim != 3 || view.len > 1 << 24 || (view.shape[2] != 1 && view.shape[2] != 3)) {
+        misuse("model, shape or bound");
+    } else if ((examples = PyBytes_FromStringAndSize(NULL, view.len / 2 * (Py_ssize_t)sizeof(Example)))) {
+        Picture picture = picture_of((int)view.shape[1], (int)view.shape[0], (int)view.shape[2], 65535);
+        void *into = PyBytes_AsString(examples);
+        picture.samples = view.buf;
+        if (!CALL(&host, find_examples(&host, model, &picture, bound, into))) Py_CLEAR(examples);
+    }
+    PyBuffer_Release(&view);
+    return examples;
+}
+
+PyMethodDef PROBE_METHODS[] = {{"lossless_examples", lossless_examples, METH_VARARGS, NULL},
+                               {"peak", peak, METH_VARARGS, NULL},
                                {"timed_kinds", timed_kinds, METH_NOARGS, NULL},
                                {"multiply_adds", multiply_adds, METH_VARARGS, NULL},
                                {"model_digests", model_digests, METH_O, NULL},

@@ -10,6 +10,8 @@
  * way there is harmless: wrapping addition gives the same total in any order. */
 enum { WEIGHT_BITS = 13 };
 
+enum { PRECISE_BITS = 11 }; /* that a weight has besides, while it learns */
+
 enum { TILE = 16, PAIRED_SCRATCH = 48 };
 
 enum { TO_SAMPLE_BITS = 12 }; /* of the factors that take pixels to samples */
@@ -54,6 +56,9 @@ typedef struct {
     int guide_count, shift, cells;
 } SlotRow;
 
+struct Neighbourhood; /* these two are in neighbourhood.h */
+struct Frames;
+
 typedef struct {
     const char *name;
     void (*convolve)(const ConvolutionRow *row);
@@ -80,6 +85,17 @@ typedef struct {
                        const int32_t factors[9]);
     /* Viterbi's forward sweep: fills in each node's `from_upper`, and returns the best last state. */
     int (*survive)(TrellisNode *nodes, int count);
+    /* The lossless network's inputs for 1 to BATCH pixels, in lines that are LINE apart. It reads and writes
+     * whole groups of LANES. */
+    void (*describe_pixels)(const struct Neighbourhood *around, int count, int16_t *lines,
+                            struct Frames *frames);
+    /* A matrix of an even number of rows and of whole tiles, in the order of ConvolutionRow's weights. */
+    void (*pair_rows)(int16_t *to, const int16_t *from, int rows, int width);
+    /* Clears each gradient whose activation is not positive. */
+    void (*gate)(int16_t *gradients, const int16_t *activations, int count);
+    /* One step for each weight. Its gain is positive, and `precise` within 2^26 of zero. */
+    void (*descend)(int16_t *weights, int32_t *precise, int16_t *gains, const int16_t *gradients, int count,
+                    int16_t rate);
     /* Runs `rounds` of independent multiply-adds in registers and returns how many; NULL if there is none. */
     int64_t (*peak)(int64_t rounds);
 } Kernels;

@@ -1,5 +1,7 @@
 /* Loops plain enough for the compiler to vectorise. Each kernel set includes this file after defining
  * KERNEL, and so compiles them for its own instructions. */
+#include "kernels/input_loops.h"
+#include "kernels/learning_loops.h"
 
 KERNEL void lift(int32_t *RESTRICT target, const int32_t *a, const int32_t *b, int count, int32_t factor,
                  int sign) {
@@ -135,4 +137,4 @@ KERNEL void to_samples(int32_t *RESTRICT samples, ptrdiff_t plane, const uint8_t
 
 #define SAMPLE_LOOPS                                                                                  \
     .lift = lift, .rescale = rescale, .contrast = contrast, .split = split, .add_change = add_change, \
-    .predict = predict, .to_pixels = to_pixels, .to_samples = to_samples
+    .predict = predict, .to_pixels = to_pixels, .to_samples = to_samples, LOSSLESS_LOOPS

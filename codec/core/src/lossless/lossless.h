@@ -1,5 +1,5 @@
-/* The learned lossless coding, as the rest of the library sees it. Pictures have 1 or 3 channels of any
- * depth. */
+/* The learned lossless coding (docs/lossless-coding.md), as the rest of the library sees it. Pictures have 1
+ * or 3 channels of any depth. */
 #ifndef ISTHMUS_LOSSLESS_H
 #define ISTHMUS_LOSSLESS_H
 
