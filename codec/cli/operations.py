@@ -1,6 +1,5 @@
 """Compressing and decompressing as the command line sees them: bytes to bytes, and names to names."""
 
-import functools
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from isthmus.cli.jobs import Converted
 from isthmus.errors import UnsupportedFormatError
 from isthmus.format import container
 from isthmus.format.limits import check_dimensions
+from isthmus.format.models import resolve_model
 from isthmus.format.signatures import PREFIX_BYTES
 from isthmus.pictures import output
 from isthmus.pictures.delivery import Rendition
@@ -110,12 +110,12 @@ class Decompression:
     max_pixels: int
 
     def convert(self, data: bytes, threads: int | None) -> Converted:
-        decompress = functools.partial(
-            isthmus.decompress, data, model=self.model, partial=self.partial, max_pixels=self.max_pixels
-        )
+        model = None if self.model is None else resolve_model(self.model)
         with collect_notices() as notices:
-            rendered, size = self.rendition.make(container.read_header(data), decompress, threads)
-        return Converted(rendered, *size, tuple(notices))
+            file, size, _ = self.rendition.deliver(
+                data, threads, model=model, partial=self.partial, max_pixels=self.max_pixels
+            )
+        return Converted(file, *size, tuple(notices))
 
     def check_start(self, start: bytes) -> None:
         container.read_header(start)

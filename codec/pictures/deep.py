@@ -4,16 +4,17 @@ import io
 from typing import Any
 
 import numpy as np
-from PIL import TiffImagePlugin
+from PIL import Image, TiffImagePlugin
 from PIL.ExifTags import Base
 
 from isthmus.errors import OptionError
 from isthmus.format.metadata import Metadata
+from isthmus.format.note_keys import COMMENT
 from isthmus.pictures import cicp, exif, icc, notes, png_writer
 from isthmus.pictures.bands import bands
 from isthmus.system.notices import notify
 
-FORMATS = ("png", "tiff", "pnm")
+FORMATS = ("png", "tiff", "ppm")
 
 _TUPLE_TYPES = {2: "GRAYSCALE_ALPHA", 4: "RGB_ALPHA"}
 
@@ -26,7 +27,7 @@ def write(samples: np.ndarray, maximum: int, metadata: Metadata, format: str, th
     """
     if format not in FORMATS:
         raise OptionError(f"format must be one of {', '.join(FORMATS)} to keep every bit, not {format!r}")
-    if format == "pnm":
+    if format == "ppm":
         return _pnm(samples, maximum, metadata)
     table = np.rint(np.arange(maximum + 1) * (65535 / maximum)).astype(np.uint16)
     if metadata.cicp and not metadata.cicp[3] and maximum & (maximum + 1) == 0:
@@ -52,6 +53,22 @@ def write(samples: np.ndarray, maximum: int, metadata: Metadata, format: str, th
     return file.getvalue()
 
 
+def resample(samples: np.ndarray, maximum: int, size: tuple[int, int]) -> np.ndarray:
+    """As Pillow resizes 8 bits: by Lanczos, with colours weighed by their alpha."""
+
+    def resized(plane: np.ndarray) -> np.ndarray:
+        return np.asarray(Image.fromarray(plane).resize(size, Image.Resampling.LANCZOS))
+
+    planes = np.moveaxis(samples, 2, 0)
+    if len(planes) % 2:
+        result = [resized(plane.astype(np.float32)) for plane in planes]
+    else:
+        weights = planes[-1].astype(np.float32)
+        alpha = resized(weights)
+        result = [*(resized(plane * weights) / np.maximum(alpha, 0.5) for plane in planes[:-1]), alpha]
+    return np.rint(np.dstack(result).clip(0, maximum)).astype(np.uint16)
+
+
 def _pnm(samples: np.ndarray, maximum: int, metadata: Metadata) -> bytes:
     height, width, channels = samples.shape
     colour = metadata.icc_profile or metadata.gamma or metadata.chromaticity
@@ -60,14 +77,15 @@ def _pnm(samples: np.ndarray, maximum: int, metadata: Metadata) -> bytes:
     for name, block in ("EXIF", metadata.exif), ("XMP", metadata.xmp):
         if block:
             notify(f"PNM cannot hold {name}, so it was left out")
-    notes.report_left_out(metadata.notes, "PNM")
+    notes.report_left_out([note for note in metadata.notes if note[0] != COMMENT], "PNM")
     if channels in _TUPLE_TYPES:
-        header = f"P7\nWIDTH {width}\nHEIGHT {height}\nDEPTH {channels}\nMAXVAL {maximum}\n"
+        kind, header = 7, f"WIDTH {width}\nHEIGHT {height}\nDEPTH {channels}\nMAXVAL {maximum}\n"
         header += f"TUPLTYPE {_TUPLE_TYPES[channels]}\nENDHDR\n"
     else:
-        header = f"P{5 if channels == 1 else 6}\n{width} {height}\n{maximum}\n"
+        kind, header = 5 if channels == 1 else 6, f"{width} {height}\n{maximum}\n"
+    lines = (line for name, text in metadata.notes if name == COMMENT for line in text.splitlines() or [b""])
     file = io.BytesIO()
-    file.write(header.encode())
+    file.writelines([b"P%d\n" % kind, *(b"# %b\n" % line for line in lines), header.encode()])
     for rows in bands(height, width):
         file.write(samples[rows].astype(">u2" if maximum > 255 else "u1", order="C").data)
     return file.getvalue()

@@ -95,11 +95,12 @@ def render(
 
         return write_png(image, metadata, thread_count(threads))
 
-    if format != "tiff" or image.has_transparency_data or metadata.cicp:
+    keeps_palette = format == "tiff" or (format == "bmp" and not _has_colour_space(metadata))
+    if not keeps_palette or image.has_transparency_data or metadata.cicp:
         image = without_palette(image)
     if metadata.cicp:
         image, metadata = _without_code_points(image, metadata)
-    image, profile = _carry_colour(image, metadata, target)
+    image, profile = carry_colour(image, metadata, target)
     if image.mode in ("LA", "RGBA") and not target.holds_alpha:
         notify(f"{target.title} has no transparency, so the picture was flattened onto white")
         flat = Image.new(image.mode[:-1], image.size, "white")
@@ -124,6 +125,10 @@ def without_palette(image: Image.Image) -> Image.Image:
     return image.convert("RGBA" if image.has_transparency_data else "RGB") if image.mode == "P" else image
 
 
+def report_unused_quality(format: str) -> None:
+    notify(f"{FORMATS[format].title} is lossless, so the quality has no effect")
+
+
 def _options(format: str, quality: int | None, compact: bool) -> dict[str, Any]:
     options = FORMATS[format].options
     if quality is None:
@@ -133,7 +138,7 @@ def _options(format: str, quality: int | None, compact: bool) -> dict[str, Any]:
     if format in ("jpeg", "avif"):
         subsampling = "4:4:4" if quality >= _FULL_CHROMA_QUALITY else "4:2:0"
         return options | {"quality": quality, "subsampling": subsampling}
-    notify(f"{FORMATS[format].title} is lossless, so the quality has no effect")
+    report_unused_quality(format)
     return options
 
 
@@ -150,6 +155,10 @@ def _pillows_png(image: Image.Image, metadata: Metadata) -> bytes:
     return file.getvalue()
 
 
+def _has_colour_space(metadata: Metadata) -> bool:
+    return bool(metadata.icc_profile or metadata.gamma or metadata.chromaticity)
+
+
 def _without_code_points(image: Image.Image, metadata: Metadata) -> tuple[Image.Image, Metadata]:
     import numpy as np
 
@@ -159,7 +168,7 @@ def _without_code_points(image: Image.Image, metadata: Metadata) -> tuple[Image.
     return Image.frombytes(image.mode, image.size, samples.data), metadata
 
 
-def _carry_colour(image: Image.Image, metadata: Metadata, target: Format) -> tuple[Image.Image, bytes]:
+def carry_colour(image: Image.Image, metadata: Metadata, target: Format) -> tuple[Image.Image, bytes]:
     """The image and the profile to write. Where the profile cannot go along, it is applied."""
     from isthmus.pictures import icc
 

@@ -1,5 +1,4 @@
 import io
-from functools import partial
 
 import numpy as np
 import pytest
@@ -11,9 +10,8 @@ from isthmus.pictures.delivery import Rendition, fit_inside
 from isthmus.system.notices import collect_notices
 
 
-def delivered(data, decompress=None, **options):
-    header = container.read_header(data)
-    file, size = Rendition("png", **options).make(header, decompress or partial(isthmus.decompress, data), 1)
+def delivered(data, partial=False, **options):
+    file, size, _ = Rendition("png", **options).deliver(data, 1, partial=partial)
     image = Image.open(io.BytesIO(file))
     assert image.size == size
     return image
@@ -45,14 +43,8 @@ def test_a_picture_fits_inside_and_is_never_enlarged(size, width, height, expect
 
 @pytest.mark.parametrize(("width", "scale"), [(225, 1), (112, 2), (74, 4), (37, 8), (18, 16), (9, 32)])
 def test_a_size_from_the_coarse_levels_looks_like_the_resized_picture(stored, psnr, width, scale):
-    scales = []
-
-    def decompress(scale, threads):
-        scales.append(scale)
-        return isthmus.decompress(stored, scale=scale, threads=threads)
-
-    result = delivered(stored, decompress, width=width)
-    assert scales == [scale]
+    result = delivered(stored, width=width)
+    assert Rendition("png", width=width).decoding_scale(container.read_header(stored)) == scale
     assert psnr(result, isthmus.decompress(stored).resize(result.size, Image.Resampling.LANCZOS)) > 38
     assert result.info["dpi"][0] == pytest.approx(300 * width / 451, abs=0.1)
 
@@ -67,9 +59,7 @@ def test_scale_keeps_its_pixels_and_bounds_the_size(stored):
 def test_a_partial_file_is_shrunk_but_not_enlarged(stored, width, expected):
     start = stored[: isthmus.info(stored).prefix_sizes[8]]
     with collect_notices():
-        assert (
-            delivered(start, partial(isthmus.decompress, start, partial=True), width=width).width == expected
-        )
+        assert delivered(start, partial=True, width=width).width == expected
 
 
 def test_colours_under_transparency_leave_no_halo():
@@ -82,11 +72,12 @@ def test_colours_under_transparency_leave_no_halo():
 @pytest.mark.parametrize("transparent", [False, True])
 def test_a_palette_is_resampled_as_colours(transparent):
     stripes = Image.fromarray(np.tile(np.uint8([0, 1]), (32, 16)))
-    data = isthmus.compress(stripes)
     stripes.putpalette([200, 0, 0, 0, 0, 200])
     stripes.info = {"transparency": 1} if transparent else {}
     expected = (200, 0, 0, 128) if transparent else (100, 0, 100)
-    assert delivered(data, lambda **_: stripes, width=8).getpixel((4, 4)) == pytest.approx(expected, abs=2)
+    header = container.read_header(isthmus.compress(stripes))
+    file, _ = Rendition("png", width=8).make(header, lambda **_: stripes, 1)
+    assert Image.open(io.BytesIO(file)).getpixel((4, 4)) == pytest.approx(expected, abs=2)
 
 
 def test_strip_leaves_the_colour_profile(full_picture):
@@ -97,10 +88,11 @@ def test_strip_leaves_the_colour_profile(full_picture):
 
 def test_strip_drops_comments_too(photo):
     image = photo()
-    data, image.info = isthmus.compress(image), {"comment": b"At home"}
+    image.info = {"comment": b"At home"}
     for strip in False, True:
-        file, _ = Rendition("jpeg", strip=strip).make(container.read_header(data), lambda **_: image, 1)
-        assert (b"At home" in file) != strip
+        assert (
+            b"At home" in Rendition("jpeg", strip=strip).deliver(isthmus.compress(image), 1).file
+        ) != strip
 
 
 def test_a_file_without_its_metadata_is_the_one_that_strip_makes(full_picture):

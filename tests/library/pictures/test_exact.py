@@ -78,7 +78,7 @@ def test_a_palette_png_is_written_with_its_indices_and_transparency(noise, read)
 @pytest.mark.parametrize("channels", [1, 2, 3, 4])
 def test_pnm_goes_out_and_comes_in_with_its_own_maximum(channels, maximum, noise, read):
     samples = noise(channels, maximum)
-    picture, whole, notices = read(deep.write(samples, maximum, Metadata(), "pnm"), exact=True)
+    picture, whole, notices = read(deep.write(samples, maximum, Metadata(), "ppm"), exact=True)
     white = max(maximum, 255)  # fewer levels are spread
     assert np.array_equal(whole, np.rint(samples.astype(float) * white / maximum))
     assert (picture.maximum, whole.dtype, notices) == (white, samples.dtype, [])
@@ -130,7 +130,7 @@ def test_deep_output_holds_the_metadata(format, noise, full_picture, read):
 
 def test_pnm_says_what_it_leaves_out(noise, full_picture):
     with collect_notices() as notices:
-        deep.write(noise(3), 65535, Metadata.from_info(full_picture.info), "pnm")
+        deep.write(noise(3), 65535, Metadata.from_info(full_picture.info), "ppm")
     assert ["colour" in notices[0], "EXIF" in notices[1], "XMP" in notices[2]] == [True] * 3
 
 
