@@ -1,4 +1,4 @@
-"""The lossless coding's networks in floats (docs/lossless-coding.md, sections 5 and 6), all planes at once."""
+"""The lossless coding's networks in floats (docs/lossless-coding.md, sections 5 and 6)."""
 
 from collections.abc import Mapping
 
