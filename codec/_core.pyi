@@ -60,6 +60,9 @@ def open_encoder(
 def encode(
     encoder: Encoder, model: Model | None, content: int, quality: float, step: int, max_error: int, /
 ) -> bytes: ...
+def chooses_graphics(
+    encoder: Encoder, model: Model | None, content: int, quality: float, step: int, max_error: int, /
+) -> bool: ...
 def overhead(encoder: Encoder, /) -> int: ...
 
 # The rest serve training and benchmarks.

@@ -11,6 +11,7 @@ from isthmus.format import rate_control
 from isthmus.format.metadata import Metadata
 from isthmus.format.models import Model
 from isthmus.format.settings import settings_for
+from isthmus.system.notices import notify
 
 if TYPE_CHECKING:
     import numpy as np
@@ -58,8 +59,27 @@ class Encoder:
         return _core.encode(self._handle, model.handle, CODINGS.index("photo"), 0, step, -1)
 
     def encode_to_size(self, model: Model | None, budget: int, coding: str) -> bytes:
+        """`model` is None only for the graphics coding."""
+        is_graphics = model is None or _core.chooses_graphics(
+            self._handle, model.handle, CODINGS.index(coding), 75, -1, -1
+        )
+        if is_graphics:
+            file = rate_control.best_quality(
+                lambda quality: self.encode(None, coding="graphics", quality=quality), budget
+            )
+            if len(file) <= budget:
+                return file
         if model is None:
-            raise OptionError(f"the {coding} coding has no search for a target size")
+            raise OptionError(
+                f"the target size of {budget:,} bytes cannot be met by the graphics coding: "
+                f"the smallest size possible is {len(file)} bytes"
+            )
+        fitted = self._photo_of_size(model, budget)
+        if is_graphics:
+            notify(f"the picture needs {len(file):,} bytes as graphics, so it was coded as a photograph")
+        return fitted
+
+    def _photo_of_size(self, model: Model, budget: int) -> bytes:
         fixed = _core.overhead(self._handle)
         (low, low_rate), (high, high_rate) = _TYPICAL_BITS_A_PIXEL.items()
         slope = math.log(high_rate / low_rate) / min(model.step_for(high) - model.step_for(low), -1)

@@ -1,4 +1,4 @@
-"""Finding the step code whose file just fits a budget."""
+"""Finding the step code or quality whose file just fits a budget."""
 
 import math
 from collections.abc import Callable
@@ -61,6 +61,20 @@ def fit(
     nearby = (too_small + offset for offset in _NEIGHBOURS)
     if not any(lands(step) for step in nearby if step in steps and step not in sizes):
         notify(f"the file is {len(best):,} bytes: no quality was found that comes nearer to {budget:,}")
+    return best
+
+
+def best_quality(encode: Callable[[int], bytes], budget: int) -> bytes:
+    """The file of about the highest quality that fits, or else the one of quality 0."""
+    if len(best := encode(100)) <= budget or len(best := encode(0)) > budget:
+        return best
+    fits, too_large = 0, 100
+    while too_large - fits > 2:
+        quality = (fits + too_large) // 2
+        if len(file := encode(quality)) <= budget:
+            fits, best = quality, file
+        else:
+            too_large = quality
     return best
 
 

@@ -240,6 +240,9 @@ ISTHMUS_API IsthmusStatus isthmus_encoder_open(IsthmusEncoder **encoder, const I
  * and metadata are packed only once. */
 ISTHMUS_API IsthmusStatus isthmus_encode(IsthmusEncoder *encoder, const IsthmusOptions *options,
                                          IsthmusBytes *file, IsthmusError *error);
+/* The coding that isthmus_encode would use. */
+ISTHMUS_API IsthmusStatus isthmus_encoder_choose(IsthmusEncoder *encoder, const IsthmusOptions *options,
+                                                 IsthmusCoding *coding, IsthmusError *error);
 /* The bytes of a lossy photograph's file that no step makes fewer: its header, metadata and alpha. */
 ISTHMUS_API IsthmusStatus isthmus_encoder_overhead(IsthmusEncoder *encoder, size_t *size,
                                                    IsthmusError *error);

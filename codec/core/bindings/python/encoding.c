@@ -71,16 +71,30 @@ static int to_owner(PyObject *capsule, void *result) {
     return (*(Owner **)result = PyCapsule_GetPointer(capsule, NAME)) != NULL;
 }
 
+static int read_options(PyObject *args, Owner **owner, IsthmusOptions *options) {
+    int content = ISTHMUS_AUTO;
+    isthmus_default_options(options);
+    const int is_read = PyArg_ParseTuple(args, "O&O&idii", to_owner, owner, to_model, &options->model,
+                                         &content, &options->quality, &options->step, &options->max_error);
+    options->content = (IsthmusContent)content;
+    return is_read;
+}
+
+static PyObject *chooses_graphics(PyObject *self, PyObject *args) {
+    Owner *owner;
+    IsthmusOptions options;
+    IsthmusCoding coding;
+    if (!read_options(args, &owner, &options) ||
+        !CALL(&owner->host, isthmus_encoder_choose(owner->encoder, &options, &coding, &owner->host.error)))
+        return NULL;
+    return PyBool_FromLong(coding == ISTHMUS_CODING_GRAPHICS);
+}
+
 static PyObject *encode(PyObject *self, PyObject *args) {
     Owner *owner;
     IsthmusOptions options;
     IsthmusBytes file;
-    int content;
-    isthmus_default_options(&options);
-    if (!PyArg_ParseTuple(args, "O&O&idii", to_owner, &owner, to_model, &options.model, &content,
-                          &options.quality, &options.step, &options.max_error))
-        return NULL;
-    options.content = (IsthmusContent)content;
+    if (!read_options(args, &owner, &options)) return NULL;
     return CALL(&owner->host, isthmus_encode(owner->encoder, &options, &file, &owner->host.error))
                ? from_bytes(file)
                : NULL;
@@ -97,5 +111,6 @@ static PyObject *overhead(PyObject *self, PyObject *capsule) {
 
 PyMethodDef ENCODER_METHODS[] = {{"open_encoder", open_encoder, METH_VARARGS, NULL},
                                  {"encode", encode, METH_VARARGS, NULL},
+                                 {"chooses_graphics", chooses_graphics, METH_VARARGS, NULL},
                                  {"overhead", overhead, METH_O, NULL},
                                  {NULL, NULL, 0, NULL}};

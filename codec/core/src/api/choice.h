@@ -9,8 +9,11 @@ typedef struct {
     int bound; /* on the error, for any but the photo coding */
 } Choice;
 
-/* The options have been checked. */
-int isth_choose(const Context *context, const IsthmusSource *source, const IsthmusOptions *options,
-                Choice *choice);
+/* The one that it gets if it is a photograph. */
+IsthmusCoding isth_learned_coding(const IsthmusSource *source, const IsthmusOptions *options);
+
+/* The options have been checked. `model` is of the learned coding, and `colours` is 1 or 3. */
+int isth_choose(const Context *context, const IsthmusSource *source, int colours,
+                const IsthmusOptions *options, const IsthmusModel *model, Choice *choice);
 
 #endif

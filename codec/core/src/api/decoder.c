@@ -3,6 +3,7 @@
 
 #include "api/compose.h"
 #include "container/alpha.h"
+#include "container/flat_areas.h"
 #include "container/metadata.h"
 #include "graphics/graphics.h"
 #include "lossless/lossless.h"
@@ -145,7 +146,9 @@ static int decode_segments(const Context *context, const Container *container, c
     const Bytes last = container->segments[SEGMENTS - 1];
     const int bound = container->header.parameter;
     switch (container->header.coding) {
-    case ISTHMUS_CODING_PHOTO: return isth_decode_photo(context, model, container, level_of(scale), coded);
+    case ISTHMUS_CODING_PHOTO:
+        return isth_decode_photo(context, model, container, level_of(scale), coded) &&
+               (scale > 1 || isth_paint_flat_areas(context, container, coded));
     case ISTHMUS_CODING_LOSSLESS: return isth_decode_lossless(context, model, last, bound, coded);
     default: return isth_decode_graphics(context, last, bound, coded);
     }

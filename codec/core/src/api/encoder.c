@@ -4,6 +4,7 @@
 #include "api/choice.h"
 #include "api/hidden.h"
 #include "container/alpha.h"
+#include "container/flat_areas.h"
 #include "container/metadata.h"
 #include "graphics/graphics.h"
 #include "lossless/lossless.h"
@@ -16,7 +17,6 @@ typedef struct {
     Container container; /* with no segments */
     Picture picture;     /* the photo coding takes its first `colours` channels, and the others all of them */
     int colours;
-    IsthmusModel *opened; /* the default, once it has been needed */
 } Prepared;
 
 struct IsthmusEncoder {
@@ -24,6 +24,7 @@ struct IsthmusEncoder {
     IsthmusSource source;
     Container common;
     Prepared prepared[ISTHMUS_CODING_GRAPHICS + 1];
+    IsthmusModel *defaults[ISTHMUS_CODING_LOSSLESS + 1]; /* once they have been needed */
     uint8_t maximum[2], hidden_colour[3];
     const uint8_t *file; /* the latest */
 };
@@ -106,21 +107,21 @@ static int fill_hidden(IsthmusEncoder *encoder, Prepared *prepared) {
     return isth_fill_hidden(&encoder->handle.context, picture, &prepared->picture);
 }
 
+static int coded_colours(const IsthmusEncoder *encoder) {
+    return encoder->common.header.is_neutral ? 1 : colours_of(encoder->source.picture.channels);
+}
+
 static Prepared *prepare(IsthmusEncoder *encoder, IsthmusCoding coding) {
     const Context *context = &encoder->handle.context;
     const Picture *picture = &encoder->source.picture;
     if (encoder->prepared[coding].colours) return encoder->prepared + coding;
     const int is_photo = coding == ISTHMUS_CODING_PHOTO, is_clear = has_alpha(picture->channels);
     const int holds_alpha = is_clear && coding == ISTHMUS_CODING_GRAPHICS;
-    Prepared made = {encoder->common, *picture,
-                     encoder->common.header.is_neutral ? 1 : colours_of(picture->channels), NULL};
+    Prepared made = {encoder->common, *picture, coded_colours(encoder)};
     made.container.header.coding = coding;
-    if (is_photo && (picture->maximum > 255 || encoder->source.palette.size)) {
-        isth_fail(context, ISTHMUS_BAD_ARGUMENT, "more than 8 bits a sample, or a palette, need a max_error");
-        return NULL;
-    }
     if (is_clear && !holds_alpha && !isth_add_alpha(context, &made.container, picture, is_photo)) return NULL;
     if (is_clear && is_photo && !fill_hidden(encoder, &made)) return NULL;
+    if (is_photo && !isth_add_flat_areas(context, &made.container, picture, made.colours)) return NULL;
     if (!is_photo) {
         Picture shown = *picture;
         int channels[4] = {0, 1, 2};
@@ -134,30 +135,40 @@ static Prepared *prepare(IsthmusEncoder *encoder, IsthmusCoding coding) {
     return encoder->prepared + coding;
 }
 
-static int check_options(const Context *context, const IsthmusOptions *options) {
+static int check_options(const Context *context, const IsthmusSource *source, const IsthmusOptions *options) {
     const char *wrong = !(options->quality >= 0 && options->quality <= 100)                 ? "quality"
                         : options->step < -1 || options->step > ISTHMUS_MAX_STEP            ? "step"
                         : options->max_error < -1 || options->max_error > ISTHMUS_MAX_ERROR ? "max_error"
                         : (unsigned)options->content > ISTHMUS_GRAPHICS                     ? "content"
                                                                                             : NULL;
-    return !wrong || isth_fail(context, ISTHMUS_BAD_ARGUMENT, "the option %s is out of range", wrong);
+    if (wrong) return isth_fail(context, ISTHMUS_BAD_ARGUMENT, "the option %s is out of range", wrong);
+    return options->max_error >= 0 || source->picture.maximum == 255 ||
+           isth_fail(context, ISTHMUS_BAD_ARGUMENT, "more than 8 bits a sample need a max_error");
+}
+
+/* `*model` is NULL only if the options ask for graphics. */
+static int choose(IsthmusEncoder *encoder, const Context *context, const IsthmusOptions *options,
+                  const IsthmusModel **model, Choice *choice) {
+    if (!check_options(context, &encoder->source, options)) return 0;
+    const IsthmusCoding learned = isth_learned_coding(&encoder->source, options);
+    IsthmusModel **kept = encoder->defaults + learned;
+    *model = options->content == ISTHMUS_GRAPHICS
+                 ? NULL
+                 : isth_model_for_coding(context, learned, options->model ? options->model : *kept, kept);
+    return !has_failed(context) &&
+           isth_choose(context, &encoder->source, coded_colours(encoder), options, *model, choice);
 }
 
 static int encode(IsthmusEncoder *encoder, const Context *context, const IsthmusOptions *options,
                   Writer *file) {
     Choice choice;
-    if (!check_options(context, options) || !isth_choose(context, &encoder->source, options, &choice))
-        return 0;
-    Prepared *prepared = prepare(encoder, choice.coding);
+    const IsthmusModel *model;
+    Prepared *prepared =
+        choose(encoder, context, options, &model, &choice) ? prepare(encoder, choice.coding) : NULL;
     if (!prepared) return 0;
     Container container = prepared->container;
     Header *header = &container.header;
-    const IsthmusModel *model = options->model ? options->model : prepared->opened;
-    if (choice.coding != ISTHMUS_CODING_GRAPHICS) {
-        if ((model = isth_model_for_coding(context, choice.coding, model, &prepared->opened)) == NULL)
-            return 0;
-        memcpy(header->model_id, model->id, ID_BYTES);
-    }
+    if (choice.coding != ISTHMUS_CODING_GRAPHICS) memcpy(header->model_id, model->id, ID_BYTES);
     if (choice.coding == ISTHMUS_CODING_PHOTO) {
         header->parameter = options->step < 0 ? isthmus_model_step(model, options->quality) : options->step;
         isth_encode_photo(context, model, &prepared->picture, prepared->colours, &header->parameter,
@@ -187,17 +198,33 @@ IsthmusStatus isthmus_encode(IsthmusEncoder *encoder, const IsthmusOptions *opti
     return isth_finish(&encoder->handle, error);
 }
 
+IsthmusStatus isthmus_encoder_choose(IsthmusEncoder *encoder, const IsthmusOptions *options,
+                                     IsthmusCoding *coding, IsthmusError *error) {
+    IsthmusOptions defaults;
+    isthmus_default_options(&defaults);
+    Pool pool;
+    const Context context = scope_in(&encoder->handle.context, &pool);
+    Choice choice = {0};
+    const IsthmusModel *model;
+    choose(encoder, &context, options ? options : &defaults, &model, &choice);
+    isth_pool_empty(&pool);
+    *coding = choice.coding;
+    return isth_finish(&encoder->handle, error);
+}
+
 IsthmusStatus isthmus_encoder_overhead(IsthmusEncoder *encoder, size_t *size, IsthmusError *error) {
-    const Prepared *prepared = prepare(encoder, ISTHMUS_CODING_PHOTO);
     Writer writer = {.context = &encoder->handle.context};
-    if (prepared) isth_write_container(&writer, &prepared->container);
+    if (encoder->source.picture.maximum > 255 || encoder->source.palette.size)
+        isth_fail(writer.context, ISTHMUS_BAD_ARGUMENT, "a deep or indexed picture has no lossy file");
+    else if (prepare(encoder, ISTHMUS_CODING_PHOTO))
+        isth_write_container(&writer, &encoder->prepared[ISTHMUS_CODING_PHOTO].container);
     *size = writer.size;
     release(writer.context, writer.data);
     return isth_finish(&encoder->handle, error);
 }
 
 void isthmus_encoder_close(IsthmusEncoder *encoder) {
-    for (int coding = 0; encoder && coding <= ISTHMUS_CODING_GRAPHICS; coding++)
-        isthmus_model_close(encoder->prepared[coding].opened);
+    for (int coding = 0; encoder && coding <= ISTHMUS_CODING_LOSSLESS; coding++)
+        isthmus_model_close(encoder->defaults[coding]);
     isth_close_handle((Handle *)encoder);
 }

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static uint8_t *pixel_at(const Picture *picture, int x, int y) {
+static uint8_t *pixel_in(const Picture *picture, int x, int y) {
     return (uint8_t *)picture_row(picture, y) + (ptrdiff_t)x * picture->channels;
 }
 
@@ -11,7 +11,7 @@ Hidden isth_survey_hidden(const Picture *picture) {
     Hidden hidden = {.is_one_colour = 1};
     for (int y = 0; y < picture->height; y++)
         for (int x = 0; x < picture->width; x++) {
-            const uint8_t *pixel = pixel_at(picture, x, y);
+            const uint8_t *pixel = pixel_in(picture, x, y);
             if (pixel[colours]) continue;
             if (!hidden.count++) memcpy(hidden.colour, pixel, (size_t)colours);
             for (int i = 0; i < colours; i++) hidden.is_one_colour &= pixel[i] == hidden.colour[i];
@@ -33,12 +33,12 @@ static void halve(const Picture *picture, const Picture *half) {
         for (int x = 0; x < half->width; x++) {
             int sums[3] = {0}, weight = 0;
             for (int corner = 0; corner < 4; corner++) {
-                const uint8_t *pixel = pixel_at(picture, smaller(2 * x + corner % 2, picture->width - 1),
+                const uint8_t *pixel = pixel_in(picture, smaller(2 * x + corner % 2, picture->width - 1),
                                                 smaller(2 * y + corner / 2, picture->height - 1));
                 for (int i = 0; i < colours; i++) sums[i] += pixel[i] * pixel[colours];
                 weight += pixel[colours];
             }
-            uint8_t *mean = pixel_at(half, x, y);
+            uint8_t *mean = pixel_in(half, x, y);
             for (int i = 0; i < colours; i++)
                 mean[i] = (uint8_t)(weight ? (sums[i] + weight / 2) / weight : 0);
             mean[colours] = (uint8_t)divide_up(weight, 4);
@@ -56,12 +56,12 @@ static int fill(const Context *context, const Picture *picture) {
     if (!fill(context, &half)) return 0;
     for (int y = 0; y < picture->height; y++)
         for (int x = 0; x < picture->width; x++) {
-            uint8_t *pixel = pixel_at(picture, x, y);
+            uint8_t *pixel = pixel_in(picture, x, y);
             if (pixel[colours]) continue;
             const int far_x = clamp(x / 2 + x % 2 * 2 - 1, 0, half.width - 1);
             const int far_y = clamp(y / 2 + y % 2 * 2 - 1, 0, half.height - 1);
-            const uint8_t *own = pixel_at(&half, x / 2, y / 2), *beside = pixel_at(&half, far_x, y / 2);
-            const uint8_t *over = pixel_at(&half, x / 2, far_y), *corner = pixel_at(&half, far_x, far_y);
+            const uint8_t *own = pixel_in(&half, x / 2, y / 2), *beside = pixel_in(&half, far_x, y / 2);
+            const uint8_t *over = pixel_in(&half, x / 2, far_y), *corner = pixel_in(&half, far_x, far_y);
             for (int i = 0; i < colours; i++)
                 pixel[i] = (uint8_t)((9 * own[i] + 3 * (beside[i] + over[i]) + corner[i] + 8) >> 4);
         }

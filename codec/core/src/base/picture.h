@@ -28,6 +28,14 @@ static inline void set_sample(const Picture *picture, void *row, ptrdiff_t index
         ((uint8_t *)row)[index] = (uint8_t)value;
 }
 
+/* The first `count` samples of a pixel as one number, for comparing. */
+static inline uint64_t pixel_at(const Picture *picture, const void *row, ptrdiff_t x, int count) {
+    uint64_t pixel = 0;
+    for (int i = 0; i < count; i++)
+        pixel |= (uint64_t)sample_at(picture, row, x * picture->channels + i) << 16 * i;
+    return pixel;
+}
+
 /* With tight rows, and no samples yet. */
 static inline Picture picture_of(int width, int height, int channels, int maximum) {
     return (Picture){NULL,     width,   height,

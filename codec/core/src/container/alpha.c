@@ -135,7 +135,9 @@ static int add_plane(const Context *context, const Context *scratch, Container *
                      const Picture *plane, int wants_preview) {
     Writer deflated = {.context = context}, graphics = deflated, preview = deflated;
     if (plane->maximum == 255 && !write_deflated(&deflated, scratch, plane)) return 0;
-    if (!deflated.size && !isth_encode_graphics(&graphics, plane, 0)) return 0;
+    /* On noise the graphics coding is at its slowest, and gains nothing. */
+    const int is_noise = deflated.size > (uint64_t)plane->width * (uint64_t)plane->height / 8 * 7 + 1024;
+    if (!is_noise && !isth_encode_graphics(&graphics, plane, 0)) return 0;
     const int is_deflated = !graphics.size || (deflated.size && deflated.size <= graphics.size);
     const Bytes exact = written(is_deflated ? &deflated : &graphics);
     release(context, is_deflated ? graphics.data : deflated.data);

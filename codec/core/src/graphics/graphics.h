@@ -1,4 +1,5 @@
-/* The graphics coding, as the rest of the library sees it. Pictures have 1 to 4 channels of any depth. */
+/* The graphics coding (docs/graphics-coding.md), as the rest of the library sees it. Pictures have 1 to 4
+ * channels of any depth. */
 #ifndef ISTHMUS_GRAPHICS_H
 #define ISTHMUS_GRAPHICS_H
 

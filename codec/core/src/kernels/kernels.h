@@ -58,6 +58,7 @@ typedef struct {
 
 struct Neighbourhood; /* these two are in neighbourhood.h */
 struct Frames;
+struct Ballot;
 
 typedef struct {
     const char *name;
@@ -96,6 +97,9 @@ typedef struct {
     /* One step for each weight. Its gain is positive, and `precise` within 2^26 of zero. */
     void (*descend)(int16_t *weights, int32_t *precise, int16_t *gains, const int16_t *gradients, int count,
                     int16_t rate);
+    /* The logit that the counters of VOTERS contexts give a yes; and what they learn from the answer. */
+    int32_t (*poll_counters)(struct Ballot *ballot, const uint32_t *contexts, uint32_t salt);
+    void (*revise_counters)(struct Ballot *ballot, int32_t error, int yes);
     /* Runs `rounds` of independent multiply-adds in registers and returns how many; NULL if there is none. */
     int64_t (*peak)(int64_t rounds);
 } Kernels;
@@ -107,8 +111,5 @@ const Kernels *isth_kernels_available(int index);
 void isth_transpose_portably(int16_t *to, ptrdiff_t to_stride, const int16_t *from, ptrdiff_t from_stride,
                              int height, int width);
 int isth_survive_portably(TrellisNode *nodes, int count);
-
-const Kernels *isth_kernels_avx2(void); /* NULL where it cannot run */
-const Kernels *isth_kernels_neon(void);
 
 #endif

@@ -1,13 +1,6 @@
 /* What learning while coding needs besides convolutions (docs/lossless-coding.md, section 7), as plain loops:
  * see sample_loops.h. */
 
-/* GCC unrolls a short loop before it thinks of vectorising it, and then does not. */
-#if defined(__GNUC__) && !defined(__clang__)
-#define ROLLED _Pragma("GCC unroll 1")
-#else
-#define ROLLED
-#endif
-
 KERNEL void pair_rows(int16_t *RESTRICT to, const int16_t *from, int rows, int width) {
     for (ptrdiff_t left = 0; left < width; left += TILE)
         for (ptrdiff_t row = 0; row < rows; row += 2, to += 2 * TILE) {

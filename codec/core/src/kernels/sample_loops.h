@@ -1,5 +1,14 @@
 /* Loops plain enough for the compiler to vectorise. Each kernel set includes this file after defining
  * KERNEL, and so compiles them for its own instructions. */
+
+/* GCC unrolls a short loop before it thinks of vectorising it, and then does not. */
+#if defined(__GNUC__) && !defined(__clang__)
+#define ROLLED _Pragma("GCC unroll 1")
+#else
+#define ROLLED
+#endif
+
+#include "kernels/ballot_loops.h"
 #include "kernels/input_loops.h"
 #include "kernels/learning_loops.h"
 
@@ -137,4 +146,4 @@ KERNEL void to_samples(int32_t *RESTRICT samples, ptrdiff_t plane, const uint8_t
 
 #define SAMPLE_LOOPS                                                                                  \
     .lift = lift, .rescale = rescale, .contrast = contrast, .split = split, .add_change = add_change, \
-    .predict = predict, .to_pixels = to_pixels, .to_samples = to_samples, LOSSLESS_LOOPS
+    .predict = predict, .to_pixels = to_pixels, .to_samples = to_samples, LOSSLESS_LOOPS, GRAPHICS_LOOPS

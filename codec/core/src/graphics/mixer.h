@@ -1,0 +1,92 @@
+/* Binary decisions, each predicted from many contexts at once. Sections are those of
+ * docs/graphics-coding.md. */
+#ifndef ISTHMUS_MIXER_H
+#define ISTHMUS_MIXER_H
+
+#include "base/context.h"
+#include "base/range_coder.h"
+#include "kernels/ballot.h"
+
+#if defined(_MSC_VER)
+#include <intrin.h>
+#endif
+
+typedef enum {
+    FIRST_PROPOSAL,
+    LATER_PROPOSAL,
+    FIRST_GUESS,
+    LATER_GUESS,
+    FIRST_SPLIT,
+    LATER_SPLIT,
+    STEP
+} Kind;
+
+enum {
+    KINDS = STEP + 1,
+    BIASED_VOTERS = 7, /* the first contexts mean the same in every picture, so each has a trained bias */
+    SETS = 32,         /* of weights, for each of a kind's two selectors */
+    BIAS_BITS = 12,
+    TAPS = 21,
+    MAX_LOGIT = 4095 /* in 256ths of a bit */
+};
+
+/* Where each part of the weights starts (section 8). */
+enum {
+    SET_WEIGHTS = 0,
+    BIAS_WEIGHTS = SET_WEIGHTS + KINDS * (2 * SETS + 1) * VOTERS,
+    TAP_WEIGHTS = BIAS_WEIGHTS + (1 << BIAS_BITS),
+    RUN_WEIGHTS = TAP_WEIGHTS + 4 * 2 * TAPS,
+    WEIGHTS = RUN_WEIGHTS + 3 * 128,
+    STORED_WEIGHT_SHIFT = 10
+};
+
+extern const int16_t isth_graphics_weights[WEIGHTS];
+
+typedef struct {
+    RangeEncoder *encoder; /* NULL when decoding */
+    RangeDecoder decoder;
+    const Kernels *kernels;
+    Ballot ballot;
+    int32_t weights[WEIGHTS];
+    uint16_t squashed[2 * MAX_LOGIT + 1];
+    int16_t stretched[1 << STRETCH_BITS];
+} Mixer;
+
+/* Of a value that is not negative. */
+ALWAYS_INLINE int bit_length(int value) {
+#if defined(_MSC_VER)
+    unsigned long top;
+    _BitScanReverse(&top, 2 * (unsigned long)value + 1);
+    return (int)top;
+#else
+    return 31 - __builtin_clz(2 * (unsigned)value + 1);
+#endif
+}
+
+/* The probability of a yes, out of 65536: never 0, and never all. */
+ALWAYS_INLINE int squash(const Mixer *mixer, int32_t logit) {
+    return mixer->squashed[clamp(logit, -MAX_LOGIT, MAX_LOGIT) + MAX_LOGIT];
+}
+
+/* Here and in all that is built on it, the decoder ignores the answer that it is given, and both return the
+ * true one. So one traversal serves both. */
+ALWAYS_INLINE int code_answer(Mixer *mixer, int probability, int yes) {
+    if (mixer->encoder) {
+        range_encoder_step(mixer->encoder, yes ? 0 : (uint32_t)probability,
+                           yes ? (uint32_t)probability : 65536, 16);
+        return yes;
+    }
+    const uint64_t range = mixer->decoder.range, split = range * (uint32_t)probability >> 16;
+    yes = mixer->decoder.distance < split;
+    range_decoder_step(&mixer->decoder, yes ? 0 : split, yes ? split : range);
+    return yes;
+}
+
+/* Leaves the range coder to the caller. */
+int isth_start_mixer(const Context *context, Mixer *mixer);
+
+/* Section 3. Both sets are below SETS. */
+int isth_decide(Mixer *mixer, Kind kind, const uint32_t contexts[VOTERS], int first_set, int second_set,
+                int yes);
+
+#endif
