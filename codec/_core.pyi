@@ -13,6 +13,7 @@ MAX_SIDE: int
 DEFAULT_MAX_PIXELS: int
 MAX_METADATA_BYTES: int
 MAX_MODEL_BYTES: int
+MAX_JPEG_BYTES: int
 MAX_STEP: int
 MAX_ERROR: int
 
@@ -23,7 +24,7 @@ Encoder = NewType("Encoder", object)
 # Kernel set, threads, pixel limit, whether to watch for signals, and the two arrays of probes.h.
 Settings = tuple[str, int, int, bool, ndarray | None, ndarray | None]
 # These three have the fields of IsthmusInfo and IsthmusMetadata, in order.
-Header = tuple[int, int, int, int, int, int, bool, str, int, tuple[int, ...]]
+Header = tuple[int, int, int, int, int, int, bool, bool, str, int, tuple[int, ...]]
 Parts = tuple[int, int, int, bytes, int, int, str]
 Numbers = tuple[int, ...]
 Metadata = tuple[
@@ -44,6 +45,7 @@ def read_metadata(decoder: Decoder, /) -> Metadata: ...
 def decode(
     decoder: Decoder, model: Model | None, scale: int, channels: int, maximum: int, /
 ) -> bytearray: ...
+def restore(decoder: Decoder, model: Model | None, /) -> bytes: ...
 def strip(decoder: Decoder, /) -> bytes: ...
 def open_encoder(
     samples: ndarray,
@@ -64,6 +66,10 @@ def chooses_graphics(
     encoder: Encoder, model: Model | None, content: int, quality: float, step: int, max_error: int, /
 ) -> bool: ...
 def overhead(encoder: Encoder, /) -> int: ...
+def store_jpeg(
+    file: bytes, digest: bytes, sideways: bool, stripped: bool, model: Model, settings: Settings, /
+) -> tuple[bytes, str | None]:
+    """The file, and the obstacle."""
 
 # The rest serve training and benchmarks.
 
@@ -81,6 +87,9 @@ def model_digests(data: bytes, /) -> tuple[str, str]:
 
 def lossless_examples(model: Model, samples: ndarray, bound: int, /) -> bytes:
     """What the lossless coding's networks see of uint16 samples: [channels, pixels] of its `Example`."""
+
+def jpeg_examples(model: Model, file: bytes, draw: int, /) -> bytes:
+    """What the JPEG coding's networks see of a part of the file, as its `JpegExample`s."""
 
 def quantise_rows(
     kernels: str,

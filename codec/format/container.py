@@ -26,6 +26,7 @@ class Header:
     maximum: int  # white. From a header alone, it is 65535 for any depth over 8 bits.
     max_error: int | None  # None for the lossy photo coding, which promises no bound
     has_palette: bool
+    is_original: bool  # it holds a JPEG, and nothing was stripped from that
     model_id: str  # empty if the coding has no model
     size: int  # of the whole file
     prefix_sizes: dict[int, int]  # for each scale, how many bytes from the start of the file give it
@@ -48,7 +49,7 @@ class Header:
 
 
 def _header(fields: _core.Header) -> Header:
-    coding, width, height, channels, maximum, bound, has_palette, model_id, size, prefixes = fields
+    coding, width, height, channels, maximum, bound, has_palette, is_original, model_id, size, prefixes = fields
     return Header(
         _CODINGS[coding],
         width,
@@ -57,6 +58,7 @@ def _header(fields: _core.Header) -> Header:
         maximum,
         None if bound < 0 else bound,
         has_palette,
+        is_original,
         model_id,
         size,
         dict(zip(SCALES[::-1], prefixes[::-1], strict=True)),

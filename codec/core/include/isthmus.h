@@ -29,6 +29,7 @@ enum {
     ISTHMUS_DEFAULT_MAX_PIXELS = 200000000,
     ISTHMUS_MAX_METADATA_BYTES = 4 << 20, /* of each block, unpacked */
     ISTHMUS_MAX_MODEL_BYTES = 64 << 20,
+    ISTHMUS_MAX_JPEG_BYTES = 1 << 30,
     ISTHMUS_MAX_STEP = 2559,
     ISTHMUS_MAX_ERROR = 4095,
     ISTHMUS_SCALES = 6,  /* 1, 2, 4, 8, 16 and 32 */
@@ -163,6 +164,7 @@ typedef struct {
     int width, height, channels, maximum; /* as in IsthmusPicture */
     int max_error;                        /* no sample is further off than this; -1 if nothing is promised */
     int has_palette;
+    int is_original;                /* it holds a JPEG, and nothing was stripped from that */
     char model_id[ISTHMUS_ID_SIZE]; /* empty if the file needs no model */
     uint64_t size;                  /* of the whole file */
     /* How much of the file gives the picture at scale 1 << i. */
@@ -247,6 +249,30 @@ ISTHMUS_API IsthmusStatus isthmus_encoder_choose(IsthmusEncoder *encoder, const 
 ISTHMUS_API IsthmusStatus isthmus_encoder_overhead(IsthmusEncoder *encoder, size_t *size,
                                                    IsthmusError *error);
 ISTHMUS_API void isthmus_encoder_close(IsthmusEncoder *encoder);
+
+/* ---- JPEG files, kept byte for byte. The library does not make their pixels: use any JPEG decoder. ---- */
+
+typedef struct {
+    IsthmusBytes file;
+    IsthmusBytes digest; /* as in IsthmusMetadata */
+    int is_sideways;     /* its orientation swaps its sides, which the header gives upright */
+    int is_stripped;     /* the caller has taken metadata out of it */
+} IsthmusJpeg;
+
+typedef struct {
+    IsthmusBytes file;
+    const char *obstacle; /* NULL, or why little was saved, such as "is arithmetic-coded" */
+    void *owner;          /* the library's */
+} IsthmusStoredJpeg;
+
+/* Takes any file that starts as a JPEG, and restores the result to compare it before returning. */
+ISTHMUS_API IsthmusStatus isthmus_store_jpeg(IsthmusStoredJpeg **stored, const IsthmusJpeg *jpeg,
+                                             const IsthmusModel *model, const IsthmusSettings *settings,
+                                             IsthmusError *error);
+ISTHMUS_API void isthmus_stored_jpeg_close(IsthmusStoredJpeg *stored);
+/* The JPEG that a file of ISTHMUS_CODING_JPEG holds. */
+ISTHMUS_API IsthmusStatus isthmus_restore(IsthmusDecoder *decoder, const IsthmusModel *model,
+                                          IsthmusBytes *jpeg, IsthmusError *error);
 
 #ifdef __cplusplus
 }

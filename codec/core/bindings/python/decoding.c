@@ -11,8 +11,8 @@ typedef struct {
 
 static PyObject *header_of(const IsthmusInfo *info) {
     const uint64_t *sizes = info->prefix_sizes;
-    return Py_BuildValue("iiiiiiNsK(KKKKKK)", (int)info->coding, info->width, info->height, info->channels,
-                         info->maximum, info->max_error, PyBool_FromLong(info->has_palette), info->model_id,
+    return Py_BuildValue("iiiiiiNNsK(KKKKKK)", (int)info->coding, info->width, info->height, info->channels,
+                         info->maximum, info->max_error, PyBool_FromLong(info->has_palette), PyBool_FromLong(info->is_original), info->model_id,
                          info->size, sizes[0], sizes[1], sizes[2], sizes[3], sizes[4], sizes[5]);
 }
 
@@ -99,6 +99,16 @@ static PyObject *decode(PyObject *self, PyObject *args) {
     return samples;
 }
 
+static PyObject *restore(PyObject *self, PyObject *args) {
+    Owner *owner;
+    const IsthmusModel *model;
+    IsthmusBytes jpeg;
+    if (!PyArg_ParseTuple(args, "O&O&", to_owner, &owner, to_model, &model) ||
+        !CALL(&owner->host, isthmus_restore(owner->decoder, model, &jpeg, &owner->host.error)))
+        return NULL;
+    return from_bytes(jpeg);
+}
+
 static PyObject *strip(PyObject *self, PyObject *capsule) {
     Owner *owner;
     IsthmusBytes file;
@@ -112,5 +122,6 @@ PyMethodDef DECODER_METHODS[] = {{"read_header", read_header, METH_O, NULL},
                                  {"open_decoder", open_decoder, METH_VARARGS, NULL},
                                  {"read_metadata", read_metadata, METH_O, NULL},
                                  {"decode", decode, METH_VARARGS, NULL},
-                                 {"strip", strip, METH_O, NULL},
+                                 {"restore", restore, METH_VARARGS, NULL},
+{"strip", strip, METH_O, NULL},
                                  {NULL, NULL, 0, NULL}};

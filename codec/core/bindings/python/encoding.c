@@ -109,8 +109,25 @@ static PyObject *overhead(PyObject *self, PyObject *capsule) {
     return PyLong_FromSize_t(size);
 }
 
+static PyObject *store_jpeg(PyObject *self, PyObject *args) {
+    IsthmusJpeg jpeg;
+    const IsthmusModel *model;
+    IsthmusStoredJpeg *stored = NULL;
+    PyObject *settings, *result = NULL;
+    Host host = {0};
+    if (PyArg_ParseTuple(args, "O&O&ppO&O!", to_bytes, &jpeg.file, to_bytes, &jpeg.digest, &jpeg.is_sideways,
+                         &jpeg.is_stripped, to_model, &model, &PyTuple_Type, &settings) &&
+        start_host(&host, settings) &&
+        CALL(&host, isthmus_store_jpeg(&stored, &jpeg, model, &host.settings, &host.error)))
+        result = Py_BuildValue("Nz", from_bytes(stored->file), stored->obstacle);
+    isthmus_stored_jpeg_close(stored);
+    end_host(&host);
+    return result;
+}
+
 PyMethodDef ENCODER_METHODS[] = {{"open_encoder", open_encoder, METH_VARARGS, NULL},
                                  {"encode", encode, METH_VARARGS, NULL},
                                  {"chooses_graphics", chooses_graphics, METH_VARARGS, NULL},
-                                 {"overhead", overhead, METH_O, NULL},
+                                 {"store_jpeg", store_jpeg, METH_VARARGS, NULL},
+{"overhead", overhead, METH_O, NULL},
                                  {NULL, NULL, 0, NULL}};

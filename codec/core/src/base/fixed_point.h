@@ -13,6 +13,7 @@ _Static_assert((int32_t)0xFFFFFFFFu == -1, "a conversion must keep the low bits"
 _Static_assert(sizeof(int) >= 4, "int must have 32 bits");
 
 #if defined(_MSC_VER)
+#include <intrin.h>
 #define RESTRICT __restrict
 #define ALWAYS_INLINE static __forceinline
 #else
@@ -32,6 +33,28 @@ ALWAYS_INLINE int32_t clamp(int32_t x, int32_t low, int32_t high) {
     x = x < low ? low : x;
     return x > high ? high : x;
 }
+
+ALWAYS_INLINE int64_t clamp_wide(int64_t x, int64_t limit) {
+    x = x < -limit ? -limit : x;
+    return x > limit ? limit : x;
+}
+
+/* Of a value that is not negative; and the place of the lowest bit in one that is not zero. */
+#if defined(_MSC_VER)
+ALWAYS_INLINE int bit_length(int value) {
+    unsigned long top;
+    return _BitScanReverse(&top, 2 * (unsigned long)value + 1), (int)top;
+}
+
+ALWAYS_INLINE int lowest_bit(uint64_t value) {
+    unsigned long bottom;
+    return _BitScanForward64(&bottom, value), (int)bottom;
+}
+#else
+ALWAYS_INLINE int bit_length(int value) { return 31 - __builtin_clz(2 * (unsigned)value + 1); }
+
+ALWAYS_INLINE int lowest_bit(uint64_t value) { return __builtin_ctzll(value); }
+#endif
 
 ALWAYS_INLINE int smaller(int a, int b) { return a < b ? a : b; }
 

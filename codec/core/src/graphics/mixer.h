@@ -7,9 +7,6 @@
 #include "base/range_coder.h"
 #include "kernels/ballot.h"
 
-#if defined(_MSC_VER)
-#include <intrin.h>
-#endif
 
 typedef enum {
     FIRST_PROPOSAL,
@@ -51,17 +48,6 @@ typedef struct {
     uint16_t squashed[2 * MAX_LOGIT + 1];
     int16_t stretched[1 << STRETCH_BITS];
 } Mixer;
-
-/* Of a value that is not negative. */
-ALWAYS_INLINE int bit_length(int value) {
-#if defined(_MSC_VER)
-    unsigned long top;
-    _BitScanReverse(&top, 2 * (unsigned long)value + 1);
-    return (int)top;
-#else
-    return 31 - __builtin_clz(2 * (unsigned)value + 1);
-#endif
-}
 
 /* The probability of a yes, out of 65536: never 0, and never all. */
 ALWAYS_INLINE int squash(const Mixer *mixer, int32_t logit) {

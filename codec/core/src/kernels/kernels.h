@@ -56,9 +56,10 @@ typedef struct {
     int guide_count, shift, cells;
 } SlotRow;
 
-struct Neighbourhood; /* these two are in neighbourhood.h */
+struct Neighbourhood;
 struct Frames;
 struct Ballot;
+struct Diagonal;
 
 typedef struct {
     const char *name;
@@ -100,6 +101,12 @@ typedef struct {
     /* The logit that the counters of VOTERS contexts give a yes; and what they learn from the answer. */
     int32_t (*poll_counters)(struct Ballot *ballot, const uint32_t *contexts, uint32_t salt);
     void (*revise_counters)(struct Ballot *ballot, int32_t error, int yes);
+    /* The JPEG coding's steps around its networks, for the first `count` blocks and position `k`. */
+    void (*start_diagonal)(struct Diagonal *of, int count);
+    void (*describe_coefficients)(struct Diagonal *of, int k, int count);
+    void (*gate_guesses)(struct Diagonal *of, int count);
+    void (*note_coefficients)(struct Diagonal *of, int k, int count);
+    void (*end_diagonal)(struct Diagonal *of, int count);
     /* Runs `rounds` of independent multiply-adds in registers and returns how many; NULL if there is none. */
     int64_t (*peak)(int64_t rounds);
 } Kernels;

@@ -35,19 +35,6 @@ static int read_layers(const Loading *loading, LosslessModel *model) {
                      (unsigned long long)total, (unsigned long long)MAX_WEIGHTS);
 }
 
-/* NULL unless it never falls, and stays from `least` to `most`. */
-static const uint16_t *read_table(const Loading *loading, const char *name, int count, int least, int most) {
-    const Context *context = loading->lasting;
-    const uint16_t *table =
-        isth_tensor_values(context, isth_find_tensor(context, loading->file, name, "<u2", 1, &count));
-    for (int i = 0; table && i < count; least = table[i++])
-        if (table[i] < least || table[i] > most) {
-            BAD_MODEL(context, "the table '%s' falls, or is out of range", name);
-            return NULL;
-        }
-    return table;
-}
-
 int isth_load_lossless_model(const Loading *loading, IsthmusModel *opened) {
     static const char *const RATES[LAYERS] = {"first_rate", "second_rate", "last_rate"};
     const Context *context = loading->lasting;
@@ -60,13 +47,10 @@ int isth_load_lossless_model(const Loading *loading, IsthmusModel *opened) {
     model->settling = isth_whole_number(context, loading->decoder, "settling", 1, 65535);
     model->lasting = isth_whole_number(context, loading->decoder, "lasting", 0, 256);
     model->period = isth_whole_number(context, loading->decoder, "period", 1, 256);
-    const uint16_t *sigmoid = read_table(loading, "sigmoid", 2 * SIGMOID_REACH + 1, 0, 65535);
-    model->powers = read_table(loading, "powers", POWERS, 4096, 8191);
-    if (has_failed(context) || !read_layers(loading, model)) return 0;
+    if (!isth_read_logistic(loading, &model->logistic) || !read_layers(loading, model)) return 0;
 
-    model->sigmoid = sigmoid + SIGMOID_REACH;
     for (int i = 0, at = -SIGMOID_REACH; i < QUANTILES; i++) {
-        while (at < SIGMOID_REACH && model->sigmoid[at] < (2 * i + 1) * (32768 / QUANTILES)) at++;
+        while (at < SIGMOID_REACH && model->logistic.sigmoid[at] < (2 * i + 1) * (32768 / QUANTILES)) at++;
         model->quantiles[i] = (int16_t)at;
     }
     for (int i = 0; i < WIDEST_LAYER; i++) model->rounding[i] = 1 << (WEIGHT_BITS - 1);

@@ -23,31 +23,21 @@ typedef struct {
     int32_t total;                                 /* from 0 to ESCAPE */
 } Edge;
 
-ALWAYS_INLINE int64_t clamp_wide(int64_t x, int64_t limit) {
-    x = x < -limit ? -limit : x;
-    return x > limit ? limit : x;
-}
-
-/* 2^(12 + x / 256), for x from 0 to 4095. */
-ALWAYS_INLINE int32_t power(const LosslessModel *model, int32_t x) {
-    return model->powers[x & 255] << (x >> 8);
-}
-
 ALWAYS_INLINE void mix(Mixture *mixture, const LosslessModel *model, const int16_t *outputs,
                        const Frames *frames, int pixel, int top) {
     const int32_t likeliest = larger(outputs[0], larger(outputs[1], outputs[2]));
     int32_t *shares = mixture->shares, total = 0;
     for (int k = 0; k < COMPONENTS; k++)
-        total += shares[k] = power(model, larger(outputs[k] - likeliest + 3840, 0)) >> 12;
+        total += shares[k] = power(&model->logistic, larger(outputs[k] - likeliest + 3840, 0)) >> 12;
     const uint32_t inverse = (1u << 31) / (uint32_t)total;
     for (int k = 1; k < COMPONENTS; k++) shares[k] = (int32_t)((uint32_t)shares[k] * inverse >> 16);
     shares[0] = (1 << SHARE_BITS) - shares[1] - shares[2];
     int64_t expected = 0;
-    mixture->sigmoid = model->sigmoid, mixture->steepest = 0;
+    mixture->sigmoid = model->logistic.sigmoid, mixture->steepest = 0;
     for (int k = 0; k < COMPONENTS; k++) {
         const int64_t offset = (int64_t)outputs[COMPONENTS + k] * frames->spreads[pixel] >> 4;
         mixture->means[k] = (int32_t)clamp_wide(16 * frames->bases[pixel] + offset, 1 << 25);
-        mixture->sharpness[k] = power(model, clamp(outputs[2 * COMPONENTS + k] + 1024, 0, 2559));
+        mixture->sharpness[k] = power(&model->logistic, clamp(outputs[2 * COMPONENTS + k] + 1024, 0, 2559));
         mixture->slopes[k] = (int64_t)mixture->sharpness[k] * frames->inverses[pixel] >> 12;
         const int64_t counted = mixture->slopes[k] & -(int64_t)(shares[k] >= 1 << (SHARE_BITS - 2));
         mixture->steepest = counted > mixture->steepest ? counted : mixture->steepest;

@@ -2,14 +2,8 @@
 #ifndef ISTHMUS_SYMBOLS_H
 #define ISTHMUS_SYMBOLS_H
 
-#include "base/range_coder.h"
+#include "base/two_ways.h"
 #include "lossless/mixture.h"
-
-/* One of the two is NULL. */
-typedef struct {
-    RangeEncoder *encoder;
-    RangeDecoder *decoder;
-} Stream;
 
 /* The levels that a sample may take are `first`, `first + span` and so on; each symbol is 2^shift of them. */
 typedef struct {
@@ -20,28 +14,6 @@ typedef struct {
     int symbol;
     Edge low, high;
 } Interval;
-
-/* The part, of 65536, that the code value lies in. */
-ALWAYS_INLINE int32_t code_point(const RangeDecoder *decoder) {
-    return (int32_t)((((decoder->distance + 1) << 16) - 1) / decoder->range);
-}
-
-ALWAYS_INLINE void narrow(Stream stream, int32_t from, int32_t to) {
-    RangeDecoder *decoder = stream.decoder;
-    if (decoder)
-        range_decoder_step(decoder, decoder->range * (uint32_t)from >> 16,
-                           decoder->range * (uint32_t)to >> 16);
-    else
-        range_encoder_step(stream.encoder, (uint32_t)from, (uint32_t)to, 16);
-}
-
-/* One of 1 to 65536 values that are equally likely. The decoder's `value` is ignored. */
-static inline int code_evenly(Stream stream, int value, int count) {
-    if (stream.decoder) value = (int)(((int64_t)(code_point(stream.decoder) + 1) * count - 1) >> 16);
-    narrow(stream, (int32_t)(((int64_t)value << 16) / count),
-           (int32_t)(((int64_t)(value + 1) << 16) / count));
-    return value;
-}
 
 ALWAYS_INLINE Alphabet alphabet_for(const Mixture *mixture, int top, int bound) {
     Alphabet alphabet = {0, 2 * bound + 1, top + 1, 0, 0};
