@@ -49,7 +49,9 @@ class Header:
 
 
 def _header(fields: _core.Header) -> Header:
-    coding, width, height, channels, maximum, bound, has_palette, is_original, model_id, size, prefixes = fields
+    coding, width, height, channels, maximum, bound, has_palette, is_original, model_id, size, prefixes = (
+        fields
+    )
     return Header(
         _CODINGS[coding],
         width,

@@ -92,3 +92,21 @@ class Encoder:
             first=model.step_for(low) + math.log(rate / low_rate) / slope,
             slope=slope,
         )
+
+
+def store_jpeg(
+    file: bytes,
+    model: Model,
+    *,
+    digest: bytes = b"",
+    is_sideways: bool = False,
+    is_stripped: bool = False,
+    settings: _core.Settings | None = None,
+) -> bytes:
+    """Any file that starts as a JPEG. The arguments are IsthmusJpeg's."""
+    stored, obstacle = _core.store_jpeg(
+        file, digest, is_sideways, is_stripped, model.handle, settings or settings_for()
+    )
+    if obstacle:
+        notify(f"the JPEG {obstacle}, so it was stored with little saving")
+    return stored

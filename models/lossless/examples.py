@@ -11,16 +11,14 @@ import numpy as np
 from PIL import Image
 
 from isthmus import _core
-from isthmus.errors import IsthmusError, OptionError
 from isthmus.format.models import Model
 from isthmus.models.lossless.weights import INPUTS, PLANES
+from isthmus.models.training.pools import Pools, Shelf
 from isthmus.pictures import intake
 from isthmus.system.notices import collect_notices
-from isthmus.system.terminal import say
 
 EXAMPLE = np.dtype([("inputs", np.int16, INPUTS), ("edges", np.int32, 2), ("spread", np.int32)])
 
-HELD_BYTES = 1 << 30  # of pictures; the rest are read when they are drawn
 POOL = 1 << 20  # examples a plane
 KEPT = 4  # one sample of a crop in this many, so that the pool spans more crops
 
@@ -56,30 +54,10 @@ def varied(crop: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 class Examples:
-    """A pool for each plane, in which new crops take the place of the oldest."""
-
     def __init__(self, paths: Sequence[Path], side: int, vary: bool, rng: np.random.Generator) -> None:
-        self._paths, self._side, self._vary, self._rng = list(paths), side, vary, rng
-        self._held: dict[Path, np.ndarray] = {}
-        self._pools = np.zeros((PLANES, POOL), EXAMPLE)
-        self._added = np.zeros(PLANES, np.int64)
+        self._side, self._vary, self._rng = side, vary, rng
+        self._shelf, self._pools = Shelf(paths, read_samples, rng), Pools(PLANES, POOL, EXAMPLE, rng)
         self._drawn = 0
-
-    def _picture(self) -> np.ndarray:
-        while self._paths:
-            path = self._paths[self._rng.integers(len(self._paths))]
-            if path in self._held:
-                return self._held[path]
-            try:
-                picture = read_samples(path)
-            except (IsthmusError, OSError):
-                say(f"{path}: skipped: it has changed or gone since training began")
-                self._paths.remove(path)
-                continue
-            if sum(held.nbytes for held in self._held.values()) < HELD_BYTES:
-                self._held[path] = picture
-            return picture
-        raise OptionError("none of the training pictures can be read any more")
 
     def _add_crop(self, picture: np.ndarray, model: Model) -> None:
         rng, side = self._rng, self._side
@@ -90,16 +68,13 @@ class Examples:
         bound = int(rng.geometric(0.4)) if rng.random() < 0.08 else 0
         found = np.frombuffer(_core.lossless_examples(model.handle, crop, bound), EXAMPLE)
         for plane, examples in enumerate(found.reshape(crop.shape[2], -1)):
-            kept = examples[rng.integers(len(examples), size=len(examples) // KEPT + 1)]
-            self._pools[plane, (self._added[plane] + np.arange(len(kept))) % POOL] = kept
-            self._added[plane] += len(kept)
+            self._pools.add(plane, examples[rng.integers(len(examples), size=len(examples) // KEPT + 1)])
 
     def draw(self, count: int, model: Model) -> tuple[np.ndarray, np.ndarray]:
         """[PLANES, count] examples, and which planes have any. `model` makes the errors that they show."""
         self._drawn += count
-        while KEPT * self._added[0] < self._drawn + POOL // 4:
-            picture = self._picture()
+        while KEPT * self._pools.added[0] < self._drawn + POOL // 4:
+            picture = self._shelf.take()
             for _ in range(1 + round(np.sqrt(picture[..., 0].size) / 1024)):  # large pictures count more
                 self._add_crop(picture, model)
-        places = self._rng.integers(self._added.clip(1, POOL)[:, None], size=(PLANES, count))
-        return self._pools.ravel().take(places + POOL * np.arange(PLANES)[:, None]), self._added > 0
+        return self._pools.draw(count)

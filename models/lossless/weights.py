@@ -5,14 +5,19 @@ from collections.abc import Mapping
 import numpy as np
 
 from isthmus.format.models import Model
-from isthmus.models.model_file import description, serialise, tensors_of
+from isthmus.models.model_file import (
+    WEIGHT_UNIT,
+    description,
+    logistic_tables,
+    serialise,
+    tensors_of,
+    to_fixed_point,
+)
 
 PLANES, INPUTS, COMPONENTS = 3, 48, 3
 CONSTANT_INPUT = 22
 WIDTHS = 48, 32
 LAYERS = "first", "second", "last"
-WEIGHT_UNIT = 1 << 13
-WEIGHT_LIMIT = 32767 / WEIGHT_UNIT
 
 # How the networks learn while they code: section 7.
 LEARNING = {
@@ -43,14 +48,8 @@ def to_float(model: Model) -> dict[str, np.ndarray]:
 
 
 def to_tensors(weights: Mapping[str, np.ndarray], **learning: int) -> dict[str, np.ndarray]:
-    layers = {name: weights[name].clip(-WEIGHT_LIMIT, WEIGHT_LIMIT) * WEIGHT_UNIT for name in LAYERS}
-    # A place is rounded down when it is looked up, so each entry stands for the middle of its step.
-    places = (np.arange(-12 * 256, 12 * 256 + 1) + 0.5) / 256
-    return {name: np.rint(layer).astype(np.int16) for name, layer in layers.items()} | {
-        "sigmoid": np.rint(65535 / (1 + np.exp(-places))).astype(np.uint16),
-        "powers": np.rint(4096 * np.exp2(np.arange(256) / 256)).astype(np.uint16),
-        "decoder": description(coding="lossless", **LEARNING | learning),
-    }
+    layers = {name: to_fixed_point(weights[name]) for name in LAYERS}
+    return layers | logistic_tables() | {"decoder": description(coding="lossless", **LEARNING | learning)}
 
 
 def to_model(weights: Mapping[str, np.ndarray], **learning: int) -> Model:

@@ -12,8 +12,9 @@ typedef struct {
 static PyObject *header_of(const IsthmusInfo *info) {
     const uint64_t *sizes = info->prefix_sizes;
     return Py_BuildValue("iiiiiiNNsK(KKKKKK)", (int)info->coding, info->width, info->height, info->channels,
-                         info->maximum, info->max_error, PyBool_FromLong(info->has_palette), PyBool_FromLong(info->is_original), info->model_id,
-                         info->size, sizes[0], sizes[1], sizes[2], sizes[3], sizes[4], sizes[5]);
+                         info->maximum, info->max_error, PyBool_FromLong(info->has_palette),
+                         PyBool_FromLong(info->is_original), info->model_id, info->size, sizes[0], sizes[1],
+                         sizes[2], sizes[3], sizes[4], sizes[5]);
 }
 
 static PyObject *read_header(PyObject *self, PyObject *data) {
@@ -123,5 +124,5 @@ PyMethodDef DECODER_METHODS[] = {{"read_header", read_header, METH_O, NULL},
                                  {"read_metadata", read_metadata, METH_O, NULL},
                                  {"decode", decode, METH_VARARGS, NULL},
                                  {"restore", restore, METH_VARARGS, NULL},
-{"strip", strip, METH_O, NULL},
+                                 {"strip", strip, METH_O, NULL},
                                  {NULL, NULL, 0, NULL}};

@@ -129,5 +129,5 @@ PyMethodDef ENCODER_METHODS[] = {{"open_encoder", open_encoder, METH_VARARGS, NU
                                  {"encode", encode, METH_VARARGS, NULL},
                                  {"chooses_graphics", chooses_graphics, METH_VARARGS, NULL},
                                  {"store_jpeg", store_jpeg, METH_VARARGS, NULL},
-{"overhead", overhead, METH_O, NULL},
+                                 {"overhead", overhead, METH_O, NULL},
                                  {NULL, NULL, 0, NULL}};

@@ -133,18 +133,21 @@ static PyObject *jpeg_examples(PyObject *self, PyObject *args) {
     Host host;
     Handle handle;
     int draw;
-    if (!PyArg_ParseTuple(args, "O&O&i", to_model, &model, to_bytes, &file, &draw) || !start_host(&host, NULL))
+    if (!PyArg_ParseTuple(args, "O&O&i", to_model, &model, to_bytes, &file, &draw) ||
+        !start_host(&host, NULL))
         return NULL;
-    if (!model || model->coding != ISTHMUS_CODING_JPEG || draw < 0 || draw > 1 << 30) return misuse("model or draw");
+    if (!model || model->coding != ISTHMUS_CODING_JPEG || draw < 0 || draw > 1 << 30)
+        return misuse("model or draw");
     Writer examples = {.context = &handle.context};
     if (isth_start(&handle, &host.settings)) isth_jpeg_examples(&examples, model, file, draw);
-    PyObject *result = succeeded(isth_finish(&handle, &host.error), &host.error) ? from_bytes(written(&examples)) : NULL;
+    PyObject *result =
+        succeeded(isth_finish(&handle, &host.error), &host.error) ? from_bytes(written(&examples)) : NULL;
     isth_pool_empty(&handle.pool);
     return result;
 }
 
 PyMethodDef PROBE_METHODS[] = {{"jpeg_examples", jpeg_examples, METH_VARARGS, NULL},
-{"lossless_examples", lossless_examples, METH_VARARGS, NULL},
+                               {"lossless_examples", lossless_examples, METH_VARARGS, NULL},
                                {"peak", peak, METH_VARARGS, NULL},
                                {"timed_kinds", timed_kinds, METH_NOARGS, NULL},
                                {"multiply_adds", multiply_adds, METH_VARARGS, NULL},

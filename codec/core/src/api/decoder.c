@@ -22,7 +22,7 @@ static void describe_header(const Container *container, IsthmusInfo *info) {
                                                                                : header->parameter,
                           .has_palette = isth_lists_chunk(container, CHUNK_PALETTE),
                           .is_original = header->coding == ISTHMUS_CODING_JPEG && !header->parameter,
-.size = container->size};
+                          .size = container->size};
     if (header->coding != ISTHMUS_CODING_GRAPHICS) isth_id_as_text(info->model_id, header->model_id);
     for (int i = 0; i < SEGMENTS; i++)
         info->prefix_sizes[i] = container->segment_ends[SEGMENTS - 1 - i * is_photo];

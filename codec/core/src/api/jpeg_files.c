@@ -29,7 +29,8 @@ static int encode(const Context *context, const IsthmusJpeg *jpeg, const Isthmus
     if (jpeg->is_sideways) header->width = header->height, header->height = width;
     memcpy(header->model_id, model->id, ID_BYTES);
     Writer stream = {.context = context};
-    if (!isth_check_size(context, (uint64_t)header->width, (uint64_t)header->height, context->settings->max_pixels) ||
+    if (!isth_check_size(context, (uint64_t)header->width, (uint64_t)header->height,
+                         context->settings->max_pixels) ||
         !isth_add_metadata(context, &container, &(IsthmusMetadata){.digest = jpeg->digest}) ||
         !isth_encode_jpeg(&stream, model, original, &stored->obstacle))
         return 0;
@@ -44,8 +45,9 @@ static int encode(const Context *context, const IsthmusJpeg *jpeg, const Isthmus
     return isth_write_container(file, &container);
 }
 
-IsthmusStatus isthmus_store_jpeg(IsthmusStoredJpeg **result, const IsthmusJpeg *jpeg, const IsthmusModel *model,
-                                 const IsthmusSettings *settings, IsthmusError *error) {
+IsthmusStatus isthmus_store_jpeg(IsthmusStoredJpeg **result, const IsthmusJpeg *jpeg,
+                                 const IsthmusModel *model, const IsthmusSettings *settings,
+                                 IsthmusError *error) {
     IsthmusError unread;
     if (!error) error = &unread;
     *result = NULL;
@@ -75,7 +77,9 @@ IsthmusStatus isthmus_store_jpeg(IsthmusStoredJpeg **result, const IsthmusJpeg *
     return error->status;
 }
 
-void isthmus_stored_jpeg_close(IsthmusStoredJpeg *stored) { isth_close_handle(stored ? stored->owner : NULL); }
+void isthmus_stored_jpeg_close(IsthmusStoredJpeg *stored) {
+    isth_close_handle(stored ? stored->owner : NULL);
+}
 
 static int restore(IsthmusDecoder *decoder, const IsthmusModel *model, Writer *file) {
     const Context *context = file->context;
@@ -86,7 +90,8 @@ static int restore(IsthmusDecoder *decoder, const IsthmusModel *model, Writer *f
     if (!info->finest_scale)
         return isth_fail(context, ISTHMUS_DAMAGED, "the file is cut short: a JPEG needs its first %llu bytes",
                          (unsigned long long)info->prefix_sizes[0]);
-    return isth_check_size(context, (uint64_t)info->width, (uint64_t)info->height, context->settings->max_pixels) &&
+    return isth_check_size(context, (uint64_t)info->width, (uint64_t)info->height,
+                           context->settings->max_pixels) &&
            (model = isth_model_for_file(context, &decoder->container.header, model ? model : decoder->opened,
                                         &decoder->opened)) != NULL &&
            isth_decode_jpeg(file, model, decoder->container.segments[SEGMENTS - 1]);

@@ -7,7 +7,6 @@
 #include "base/range_coder.h"
 #include "kernels/ballot.h"
 
-
 typedef enum {
     FIRST_PROPOSAL,
     LATER_PROPOSAL,

@@ -43,7 +43,8 @@ typedef struct {
     int reaching[REACHES + 1]; /* how many reach at least this far */
     Summary summaries[MOST_BLOCKS], gathered[MOST_BLOCKS], absent;
     int lanes[MOST_BLOCKS]; /* by row, where its latest block's summary is */
-    int16_t inputs[MOST_BLOCKS][BLOCK_INPUTS], hidden[MOST_BLOCKS * WIDEST_HIDDEN], outputs[MOST_BLOCKS][TILE];
+    int16_t inputs[MOST_BLOCKS][BLOCK_INPUTS], hidden[MOST_BLOCKS * WIDEST_HIDDEN],
+        outputs[MOST_BLOCKS][TILE];
     int16_t reach_constants[6];
     int32_t reach_biases[REACHES + 1][REACHES];
 } Coder;
@@ -63,11 +64,23 @@ static void start_component(Coder *coder, const Frame *frame, int index) {
         const int16_t *taps = coder->model->taps + k * (OWN_TAPS + NEAR_TAPS), size = size_of_step(own, k);
         const int16_t slope = (int16_t)(size_of_step(own, taps[0]) + size_of_step(own, taps[1]) - 2 * size);
         const int is_alike = own->across == guide->across && own->down == guide->down;
-        coder->diagonal.frequencies[k] = (Frequency){
-            u, v, step, (1 << 14) / step, like, taps, {size, slope, (int16_t)(!index ? 0 : is_alike ? 256 : -256), 256}, 0, 0};
+        coder->diagonal.frequencies[k] =
+            (Frequency){u,
+                        v,
+                        step,
+                        (1 << 14) / step,
+                        like,
+                        taps,
+                        {size, slope, (int16_t)(!index ? 0 : is_alike ? 256 : -256), 256},
+                        0,
+                        0};
     }
-    const int16_t constants[] = {size_of_step(own, 4), size_of_step(own, 12), size_of_step(own, 24),
-                                 size_of_step(own, 51), coder->diagonal.frequencies[0].constants[2], 256};
+    const int16_t constants[] = {size_of_step(own, 4),
+                                 size_of_step(own, 12),
+                                 size_of_step(own, 24),
+                                 size_of_step(own, 51),
+                                 coder->diagonal.frequencies[0].constants[2],
+                                 256};
     memcpy(coder->reach_constants, constants, sizeof constants);
     memset(coder->reach_biases, 0, sizeof coder->reach_biases);
 }
@@ -92,7 +105,8 @@ static void run_network(Coder *coder, int network, int count) {
 static void note_example(Coder *coder, int network, int lane, int answer) {
     JpegExample example = {.answer = saturate(answer), .network = (int16_t)network};
     memcpy(example.inputs, coder->inputs[lane], sizeof example.inputs);
-    for (int i = 0; network < POSITIONS && i < GUESSES; i++) example.guesses[i] = coder->diagonal.guesses[i][lane];
+    for (int i = 0; network < POSITIONS && i < GUESSES; i++)
+        example.guesses[i] = coder->diagonal.guesses[i][lane];
     isth_write_bytes(coder->examples, (Bytes){(const uint8_t *)&example, sizeof example});
 }
 
@@ -113,14 +127,16 @@ static void code_reaches(Coder *coder, int count) {
     int places[REACHES] = {0};
     for (int i = 0; i < count; i++) {
         Member *member = coder->members + i;
-        int32_t *biases = coder->reach_biases[(member->above[PROFILE] + member->left[PROFILE]) / (2 * REACH_UNIT)];
+        int32_t *biases =
+            coder->reach_biases[(member->above[PROFILE] + member->left[PROFILE]) / (2 * REACH_UNIT)];
         member->reach = code_reach(coder->stream, coder->model, coder->outputs[i], biases,
                                    coder->stream.decoder ? 0 : reach_of(member->values));
         places[member->reach]++;
         if (coder->examples) note_example(coder, REACH_NETWORK, i, member->reach);
     }
     for (int reach = REACHES - 1; reach >= 0; reach--)
-        coder->reaching[reach] = coder->reaching[reach + 1] + places[reach], places[reach] = coder->reaching[reach + 1];
+        coder->reaching[reach] = coder->reaching[reach + 1] + places[reach],
+        places[reach] = coder->reaching[reach + 1];
     for (int i = 0; i < count; i++) coder->sorted[places[coder->members[i].reach]++] = coder->members[i];
 }
 
@@ -132,13 +148,17 @@ static void fill_lanes(Coder *coder, int count) {
         const int size = side < 2 ? SUMMARY : POSITIONS;
         for (int i = 0; i < count; i++) {
             const Member *member = coder->sorted + i;
-            memcpy(coder->gathered[i], side == 0 ? member->above : side == 1 ? member->left : member->guide,
+            memcpy(coder->gathered[i],
+                   side == 0   ? member->above
+                   : side == 1 ? member->left
+                               : member->guide,
                    (size_t)size * sizeof(int16_t));
         }
         coder->kernels->transpose(targets[side][0], BLOCK_LINE, coder->gathered[0], SUMMARY, lanes, size);
     }
     memset(diagonal->own, 0, sizeof diagonal->own);
-    for (int i = 0; i < count; i++) diagonal->own[PROFILE][i] = (int16_t)(REACH_UNIT * (coder->sorted[i].reach + 1));
+    for (int i = 0; i < count; i++)
+        diagonal->own[PROFILE][i] = (int16_t)(REACH_UNIT * (coder->sorted[i].reach + 1));
 }
 
 /* If the distributions were right, a value's place between their ends would be even. Too many places near the
@@ -154,7 +174,8 @@ ALWAYS_INLINE void code_values(Coder *coder, Stream stream, int k, int count) {
                                                stream.decoder ? 0 : coder->sorted[i].values[k], edges);
         const int32_t low = (edges[0] >> 4) - 2048, high = (edges[1] >> 4) - 2048;
         wideness += (low * low + low * high + high * high - (1 << 22)) >> 8;
-        lean += (low + high) * (int32_t)clamp_wide((int64_t)spread.mean * spread.sharpness >> 22, P(3, 512)) >> 8;
+        lean +=
+            (low + high) * (int32_t)clamp_wide((int64_t)spread.mean * spread.sharpness >> 22, P(3, 512)) >> 8;
     }
     frequency->scale_bias = clamp(frequency->scale_bias + (wideness >> P(1, 7)), -(1 << 17), 1 << 17);
     frequency->boost = clamp(frequency->boost + (lean >> P(2, 6)), -(1 << 16), 1 << 16);
@@ -164,7 +185,8 @@ static void code_position(Coder *coder, int k, int count) {
     const Kernels *kernels = coder->kernels;
     Diagonal *diagonal = &coder->diagonal;
     kernels->describe_coefficients(diagonal, k, count);
-    kernels->transpose(coder->inputs[0], BLOCK_INPUTS, diagonal->inputs[0], BLOCK_LINE, BLOCK_INPUTS, whole_tiles(count));
+    kernels->transpose(coder->inputs[0], BLOCK_INPUTS, diagonal->inputs[0], BLOCK_LINE, BLOCK_INPUTS,
+                       whole_tiles(count));
     run_network(coder, k, count);
     kernels->transpose(diagonal->outputs[0], BLOCK_LINE, coder->outputs[0], TILE, whole_tiles(count), TILE);
     kernels->gate_guesses(diagonal, count);
@@ -175,7 +197,8 @@ static void code_position(Coder *coder, int k, int count) {
     } else {
         code_values(coder, (Stream){coder->stream.encoder, NULL}, k, count);
     }
-    for (int i = 0; coder->examples && i < count; i++) note_example(coder, k, i, diagonal->own[k][i] - diagonal->bases[i]);
+    for (int i = 0; coder->examples && i < count; i++)
+        note_example(coder, k, i, diagonal->own[k][i] - diagonal->bases[i]);
     kernels->note_coefficients(diagonal, k, count);
 }
 
@@ -189,7 +212,8 @@ static void code_diagonal(Coder *coder, int count) {
         if (reaching) code_position(coder, k, reaching);
     }
     coder->kernels->end_diagonal(diagonal, count);
-    coder->kernels->transpose(coder->summaries[0], SUMMARY, diagonal->own[0], BLOCK_LINE, SUMMARY, whole_tiles(count));
+    coder->kernels->transpose(coder->summaries[0], SUMMARY, diagonal->own[0], BLOCK_LINE, SUMMARY,
+                              whole_tiles(count));
     for (int i = 0; i < count; i++) {
         coder->lanes[coder->sorted[i].row] = i;
         if (coder->stream.decoder) memcpy(coder->sorted[i].values, coder->summaries[i], sizeof(DctBlock));
@@ -202,7 +226,8 @@ static int code_band(const Context *context, void *argument, int band) {
     Coder *coder = isth_allocate_zeros(context, 1, sizeof *coder);
     if (!coder) return 0;
     coder->kernels = context->kernels, coder->model = job->model;
-    coder->stream = job->decoders ? (Stream){NULL, job->decoders + band} : (Stream){job->encoders + band, NULL};
+    coder->stream =
+        job->decoders ? (Stream){NULL, job->decoders + band} : (Stream){job->encoders + band, NULL};
     for (int index = 0; index < frame->count; index++) {
         const Component *own = frame->components + index, *guide = index ? own - 1 : NULL;
         const int top = frame->rows * band / job->bands * own->down;
@@ -213,12 +238,15 @@ static int code_band(const Context *context, void *argument, int band) {
             int count = 0;
             for (int row = larger(step - own->width + 1, 0); row <= smaller(step, height - 1); row++) {
                 const int x = step - row, y = top + row;
-                coder->members[count++] = (Member){
-                    own->blocks[y * own->width + x], row ? coder->summaries[coder->lanes[row - 1]] : coder->absent,
-                    x ? coder->summaries[coder->lanes[row]] : coder->absent,
-                    guide ? guide->blocks[y * guide->down / own->down * guide->width + x * guide->across / own->across]
-                          : coder->absent,
-                    row, 0};
+                coder->members[count++] =
+                    (Member){own->blocks[y * own->width + x],
+                             row ? coder->summaries[coder->lanes[row - 1]] : coder->absent,
+                             x ? coder->summaries[coder->lanes[row]] : coder->absent,
+                             guide ? guide->blocks[y * guide->down / own->down * guide->width +
+                                                   x * guide->across / own->across]
+                                   : coder->absent,
+                             row,
+                             0};
             }
             coder->examples = job->examples && (step + job->draw) % job->every == 0 ? job->examples : NULL;
             code_diagonal(coder, count);
@@ -238,7 +266,8 @@ int isth_encode_coefficients(Writer *writer, const JpegModel *model, const Frame
            isth_join_streams(writer, job.encoders, job.bands);
 }
 
-int isth_decode_coefficients(const Context *context, const JpegModel *model, Bytes bytes, const Frame *frame) {
+int isth_decode_coefficients(const Context *context, const JpegModel *model, Bytes bytes,
+                             const Frame *frame) {
     Job job = job_for(model, frame);
     return (job.decoders = isth_split_streams(context, bytes, job.bands)) != NULL &&
            isth_parallel(context, job.bands, code_band, &job);

@@ -1,4 +1,5 @@
-/* A frame's coefficients, in bands of rows that threads can take one each (docs/jpeg-coding.md, section 4). */
+/* A frame's coefficients, in bands of rows that threads can take one each (docs/jpeg-coding.md, section 4).
+ */
 #ifndef ISTHMUS_COEFFICIENTS_H
 #define ISTHMUS_COEFFICIENTS_H
 

@@ -1,8 +1,8 @@
 /* Takes the scan data out of a file, one picture after another, and puts it back (docs/jpeg-coding.md,
  * section 1).
  *
- * Of each scan, only as much is taken as its coefficients are seen to give again. All else stays, so no oddity
- * of a file needs a rule of its own. */
+ * Of each scan, only as much is taken as its coefficients are seen to give again. All else stays, so no
+ * oddity of a file needs a rule of its own. */
 #include "jpeg/jpeg.h"
 
 #include <string.h>
@@ -15,10 +15,10 @@
 
 enum {
     MAX_PICTURES = 16,
-    MAX_TRIES = 256,      /* bytes of a video look like a JPEG's start now and then */
-    BLOCKS_A_BYTE = 64,   /* 8 at most in a whole scan; more allows for one that is cut short */
+    MAX_TRIES = 256,        /* bytes of a video look like a JPEG's start now and then */
+    BLOCKS_A_BYTE = 64,     /* 8 at most in a whole scan; more allows for one that is cut short */
     SPARE_BLOCKS = 1 << 16, /* beyond the limit on pixels, for padding and thumbnails */
-    DEFLATE_RATIO = 1032  /* the most that it reaches */
+    DEFLATE_RATIO = 1032    /* the most that it reaches */
 };
 
 /* What is taken out for one picture. */
@@ -29,7 +29,9 @@ typedef struct {
 } Layer;
 
 /* How many blocks a file's pictures may have between them: those of four components at the limit. */
-static uint64_t block_budget(const Context *context) { return context->settings->max_pixels / 16 + SPARE_BLOCKS; }
+static uint64_t block_budget(const Context *context) {
+    return context->settings->max_pixels / 16 + SPARE_BLOCKS;
+}
 
 static uint64_t blocks_in(const Frame *frame) {
     uint64_t count = 0;
@@ -135,7 +137,9 @@ static const char *take_out(const Context *context, const Context *scratch, Taki
         release(context, rest.data);
     }
     /* What follows a picture with no end marker is left too, so only a small gain is worth a word. */
-    return whole.obstacle ? whole.obstacle : !is_smaller && left > 64 + taken / 16 ? "has damaged or unusual scan data" : NULL;
+    return whole.obstacle                          ? whole.obstacle
+           : !is_smaller && left > 64 + taken / 16 ? "has damaged or unusual scan data"
+                                                   : NULL;
 }
 
 static size_t next_picture(Bytes file, size_t from) {
@@ -168,7 +172,8 @@ int isth_encode_jpeg(Writer *writer, const IsthmusModel *model, Bytes file, cons
     }
     isth_write_bytes(&plain, taking.rest);
     Writer deflated = {.context = context};
-    if (has_failed(context) || !isth_write_deflated(&deflated, written(&plain), plain.size >> 20 ? 4 : 9, 0)) return 0;
+    if (has_failed(context) || !isth_write_deflated(&deflated, written(&plain), plain.size >> 20 ? 4 : 9, 0))
+        return 0;
     isth_write_varint(writer, plain.size);
     write_sized(writer, written(&deflated));
     for (int i = 0; i < taking.count; i++) isth_write_bytes(writer, taking.layers[i].coefficients);
@@ -188,8 +193,8 @@ int isth_jpeg_examples(Writer *examples, const IsthmusModel *model, Bytes file, 
 
 /* ---- Putting back ---- */
 
-static int put_back(Writer *file, const Context *scratch, const JpegModel *model, const Layer *layer, Bytes rest,
-                    uint64_t *budget) {
+static int put_back(Writer *file, const Context *scratch, const JpegModel *model, const Layer *layer,
+                    Bytes rest, uint64_t *budget) {
     Reader scans = {scratch, layer->scans, NAME};
     Walk whole = walked(rest, layer->start), walk = walk_from(rest, layer->start);
     if (!whole.scans) return isth_malformed(&scans);

@@ -16,10 +16,12 @@ typedef struct {
     int16_t quantiles[TAIL_CLASSES][256]; /* they tell the decoder where to start looking */
 } JpegModel;
 
-/* How much, of 65535, lies below `place`: in 256ths of the scale, from the mean. A share `tail`, of 256, is three
- * times as wide as the rest. */
+/* How much, of 65535, lies below `place`: in 256ths of the scale, from the mean. A share `tail`, of 256, is
+ * three times as wide as the rest. */
 ALWAYS_INLINE int32_t mass_below(const uint16_t *sigmoid, int32_t place, int32_t tail) {
-    return (sigmoid[clamp(place, -SIGMOID_REACH, SIGMOID_REACH)] * (256 - tail) + sigmoid[place * 85 >> 8] * tail) >> 8;
+    return (sigmoid[clamp(place, -SIGMOID_REACH, SIGMOID_REACH)] * (256 - tail) +
+            sigmoid[place * 85 >> 8] * tail) >>
+           8;
 }
 
 #endif

@@ -34,9 +34,14 @@ size_t isth_next_marker(Bytes file, size_t from) {
 /* Each of these gives NULL, or an obstacle. */
 static const char *read_frame(Frame *frame, int marker, Bytes body) {
     if (frame->count || body.size < 6 || body.size < 6 + 3 * (size_t)body.data[5]) return DAMAGED;
-    *frame = (Frame){word_at(body.data + 3), word_at(body.data + 1), body.data[5], marker == PROGRESSIVE,
-                     .across = 1, .down = 1};
-    if (marker > PROGRESSIVE) return marker > RESERVED ? "is arithmetic-coded" : "is lossless or hierarchical";
+    *frame = (Frame){word_at(body.data + 3),
+                     word_at(body.data + 1),
+                     body.data[5],
+                     marker == PROGRESSIVE,
+                     .across = 1,
+                     .down = 1};
+    if (marker > PROGRESSIVE)
+        return marker > RESERVED ? "is arithmetic-coded" : "is lossless or hierarchical";
     if (!frame->height) return "gives its height only at its end";
     if (!frame->width || !frame->count || frame->count > MAX_COMPONENTS) return DAMAGED;
     for (int i = 0; i < frame->count; i++) {
@@ -78,7 +83,9 @@ static const char *read_step_tables(Walk *walk, Bytes body) {
 
 static void take_steps(Component *component, Bytes table) {
     for (int i = 0; i < COEFFICIENTS; i++) {
-        const int step = table.size > COEFFICIENTS ? word_at(table.data + 2 * i) : table.size ? table.data[i] : 1;
+        const int step = table.size > COEFFICIENTS ? word_at(table.data + 2 * i)
+                         : table.size              ? table.data[i]
+                                                   : 1;
         component->steps[i] = (uint16_t)clamp(step, 1, 2047);
     }
 }

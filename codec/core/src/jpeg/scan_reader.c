@@ -99,7 +99,8 @@ ALWAYS_INLINE void read_first(Source *source, const Scan *scan, const Table *tab
 /* Passes `zeros` coefficients that are still zero, with a bit for each that is not, and stops at the next. */
 ALWAYS_INLINE int refine_up_to(Source *source, const Scan *scan, int16_t *block, int k, int zeros) {
     for (; k <= scan->last && (block[k] || zeros--); k++)
-        if (block[k] && take(source, 1)) block[k] = (int16_t)(block[k] + (block[k] < 0 ? -1 : 1) * (1 << scan->shift));
+        if (block[k] && take(source, 1))
+            block[k] = (int16_t)(block[k] + (block[k] < 0 ? -1 : 1) * (1 << scan->shift));
     return k;
 }
 
@@ -122,7 +123,9 @@ ALWAYS_INLINE int read_padding(Source *source, int *habit) {
     const int count = (source->count - source->unreal) % 8, bits = take(source, count);
     note_run(source, 0);
     if (count) /* With no bits any habit serves, and the one before costs least. */
-        *habit = bits == (1 << count) - 1 ? PADDED_WITH_ONES : bits ? PADDED_OTHERWISE + bits : PADDED_WITH_ZEROS;
+        *habit = bits == (1 << count) - 1 ? PADDED_WITH_ONES
+                 : bits                   ? PADDED_OTHERWISE + bits
+                                          : PADDED_WITH_ZEROS;
     isth_write_varint(source->habits, (uint64_t)*habit);
     if (source->count > source->unreal || source->data.size - source->at < 2) return 0;
     *source = (Source){source->data, source->at + 2, .habits = source->habits};

@@ -42,7 +42,8 @@ ALWAYS_INLINE void put(Sink *sink, uint32_t bits, int count) {
 /* The symbol, and then the low `count` bits of `extra`. */
 ALWAYS_INLINE void put_symbol(Sink *sink, const Codes codes, int symbol, int extra, int count) {
     sink->is_lost |= !codes[symbol];
-    put(sink, codes[symbol] >> 5 << count | ((uint32_t)extra & ((1u << count) - 1)), (int)(codes[symbol] & 31) + count);
+    put(sink, codes[symbol] >> 5 << count | ((uint32_t)extra & ((1u << count) - 1)),
+        (int)(codes[symbol] & 31) + count);
 }
 
 ALWAYS_INLINE void put_value(Sink *sink, const Codes codes, int zeros, int value) {
@@ -72,7 +73,8 @@ ALWAYS_INLINE uint64_t news_of(const Scan *scan, const int16_t *block) {
 static int usual_run(const Scan *scan, const Order *order, int unit, int interval_end) {
     const int end = smaller(interval_end, unit + LONGEST_RUN);
     int next = unit + 1;
-    while (next < end && !news_of(scan, block_in(order, next % order->columns, next / order->columns, 0))) next++;
+    while (next < end && !news_of(scan, block_in(order, next % order->columns, next / order->columns, 0)))
+        next++;
     return next - unit;
 }
 
@@ -117,7 +119,9 @@ ALWAYS_INLINE void write_refinement(Sink *sink, const Scan *scan, const Codes co
 
 ALWAYS_INLINE void write_padding(Sink *sink) {
     const int habit = next_habit(sink->habits), count = (8 - sink->count) % 8;
-    const int bits = habit == PADDED_WITH_ONES ? 255 : habit == PADDED_WITH_ZEROS ? 0 : habit - PADDED_OTHERWISE;
+    const int bits = habit == PADDED_WITH_ONES    ? 255
+                     : habit == PADDED_WITH_ZEROS ? 0
+                                                  : habit - PADDED_OTHERWISE;
     put(sink, (uint32_t)(bits & ((1 << count) - 1)), count);
 }
 

@@ -1,7 +1,7 @@
 /* Between a scan's Huffman-coded data and its coefficients (docs/jpeg-coding.md, section 3).
  *
- * What the coefficients leave open goes in "habits": a varint for each end-of-block run and each padding, which
- * is 0 where the file does the usual thing. Zeros at their end are left out. */
+ * What the coefficients leave open goes in "habits": a varint for each end-of-block run and each padding,
+ * which is 0 where the file does the usual thing. Zeros at their end are left out. */
 #ifndef ISTHMUS_SCANS_H
 #define ISTHMUS_SCANS_H
 

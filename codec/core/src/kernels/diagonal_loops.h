@@ -1,5 +1,5 @@
-/* The JPEG network's inputs (docs/jpeg-coding.md, section 5), as plain loops: see sample_loops.h. They all take
- * lanes in whole groups of 16. */
+/* The JPEG network's inputs (docs/jpeg-coding.md, section 5), as plain loops: see sample_loops.h. They all
+ * take lanes in whole groups of 16. */
 #include <string.h>
 
 #include "kernels/diagonal.h"
@@ -14,7 +14,8 @@ ALWAYS_INLINE void copy_lanes(int16_t *RESTRICT to, const int16_t *RESTRICT from
     for (int i = 0; i < count; i += 16) memcpy(to + i, from + i, 16 * sizeof *to);
 }
 
-ALWAYS_INLINE void add_to_gaps(uint32_t *RESTRICT gaps, const int16_t *RESTRICT values, int factor, int count) {
+ALWAYS_INLINE void add_to_gaps(uint32_t *RESTRICT gaps, const int16_t *RESTRICT values, int factor,
+                               int count) {
     EACH_LANE gaps[i] += (uint32_t)values[i] * (uint32_t)factor;
 }
 
@@ -72,22 +73,33 @@ KERNEL void describe_coefficients(Diagonal *RESTRICT of, int k, int count) {
     }
     if (!k) set_bases(of, count);
 
-    const int16_t *copied[] = {of->above[SIZES + k],  of->left[SIZES + k],   of->own[AMBIENT_SIZES + k],
-                               of->own[AMBIENT_SIZES + taps[0]], of->own[AMBIENT_SIZES + taps[1]],
-                               of->surprises[0],      of->surprises[1],      of->surprises[2],
-                               of->own[AGREEMENT],    of->is_empty,          of->above[PROFILE],
-                               of->left[PROFILE],     of->own[PROFILE]};
+    const int16_t *copied[] = {of->above[SIZES + k],
+                               of->left[SIZES + k],
+                               of->own[AMBIENT_SIZES + k],
+                               of->own[AMBIENT_SIZES + taps[0]],
+                               of->own[AMBIENT_SIZES + taps[1]],
+                               of->surprises[0],
+                               of->surprises[1],
+                               of->surprises[2],
+                               of->own[AGREEMENT],
+                               of->is_empty,
+                               of->above[PROFILE],
+                               of->left[PROFILE],
+                               of->own[PROFILE]};
     int line = 0;
     for (int j = 0; j < OWN_TAPS; j++) copy_lanes(of->inputs[line++], of->own[SIZES + taps[j]], count);
     for (int j = OWN_TAPS; j < OWN_TAPS + NEAR_TAPS; j++) {
         copy_lanes(of->inputs[line++], of->above[SIZES + taps[j]], count);
         copy_lanes(of->inputs[line++], of->left[SIZES + taps[j]], count);
     }
-    for (size_t j = 0; j < sizeof copied / sizeof *copied; j++) copy_lanes(of->inputs[line++], copied[j], count);
-    for (int guess = 0; guess < 4; guess++, line++) EACH_LANE of->inputs[line][i] = size_of(of->guesses[guess][i]);
+    for (size_t j = 0; j < sizeof copied / sizeof *copied; j++)
+        copy_lanes(of->inputs[line++], copied[j], count);
+    for (int guess = 0; guess < 4; guess++, line++)
+        EACH_LANE of->inputs[line][i] = size_of(of->guesses[guess][i]);
     const int16_t own_reach = (int16_t)(REACH_UNIT * (frequency.u + frequency.v + 1));
     EACH_LANE {
-        const int16_t apart = (int16_t)((of->guesses[BY_TOP_SLOPE][i] >> 1) - (of->guesses[BY_LEFT_SLOPE][i] >> 1));
+        const int16_t apart =
+            (int16_t)((of->guesses[BY_TOP_SLOPE][i] >> 1) - (of->guesses[BY_LEFT_SLOPE][i] >> 1));
         of->inputs[line][i] = size_of(apart);
         of->inputs[line + 1][i] = size_of(of->guesses[BY_GUIDE][i]);
         of->inputs[line + 2][i] = of->own[PROFILE][i] == own_reach ? 256 : 0;
@@ -115,10 +127,13 @@ KERNEL void note_coefficients(Diagonal *RESTRICT of, int k, int count) {
     EACH_LANE of->own[SIZES + k][i] = size_of(in_sixteenths(of->own[k][i] - of->bases[i]));
     EACH_LANE {
         const int16_t value = of->own[k][i], size = of->own[SIZES + k][i], guide = of->guesses[BY_GUIDE][i];
-        const int16_t excess = (int16_t)(size - of->own[AMBIENT_SIZES + k][i]), is_coded = (int16_t)-(i < count);
+        const int16_t excess = (int16_t)(size - of->own[AMBIENT_SIZES + k][i]),
+                      is_coded = (int16_t) - (i < count);
         const int16_t over_guide = (int16_t)(size - of->inputs[GUIDE_SIZE][i]);
-        const int16_t signs = (value ^ guide) < 0 ? -512 : 512, are_both = (int16_t)-((value != 0) & (guide != 0));
-#define MOVE(line, goal, shift, mask) line[i] = (int16_t)(line[i] + (((int16_t)((goal)-line[i]) >> (shift)) & (mask)))
+        const int16_t signs = (value ^ guide) < 0 ? -512 : 512,
+                      are_both = (int16_t) - ((value != 0) & (guide != 0));
+#define MOVE(line, goal, shift, mask) \
+    line[i] = (int16_t)(line[i] + (((int16_t)((goal)-line[i]) >> (shift)) & (mask)))
         MOVE(of->surprises[0], 2 * excess, 2, is_coded);
         MOVE(of->surprises[1], 4 * excess, 4, is_coded);
         MOVE(of->surprises[2], 2 * over_guide, 3, is_coded);
@@ -133,11 +148,14 @@ KERNEL void end_diagonal(Diagonal *RESTRICT of, int count) {
         const int ring = of->frequencies[k].u + of->frequencies[k].v;
         EACH_LANE of->own[AMBIENT_SIZES + k][i] =
             (int16_t)((3 * of->own[AMBIENT_SIZES + k][i] + of->own[SIZES + k][i] + 2) >> 2);
-        if (k) EACH_LANE of->own[PROFILE + ring][i] = (int16_t)(of->own[PROFILE + ring][i] + (of->own[SIZES + k][i] >> 2));
+        if (k)
+            EACH_LANE of->own[PROFILE + ring][i] =
+                (int16_t)(of->own[PROFILE + ring][i] + (of->own[SIZES + k][i] >> 2));
     }
-    EACH_LANE of->own[AMBIENT_REACH][i] = (int16_t)((3 * of->own[AMBIENT_REACH][i] + of->own[PROFILE][i] + 2) >> 2);
+    EACH_LANE of->own[AMBIENT_REACH][i] =
+        (int16_t)((3 * of->own[AMBIENT_REACH][i] + of->own[PROFILE][i] + 2) >> 2);
 }
 
-#define JPEG_LOOPS \
-    .start_diagonal = start_diagonal, .describe_coefficients = describe_coefficients, .gate_guesses = gate_guesses, \
-    .note_coefficients = note_coefficients, .end_diagonal = end_diagonal
+#define JPEG_LOOPS                                                                    \
+    .start_diagonal = start_diagonal, .describe_coefficients = describe_coefficients, \
+    .gate_guesses = gate_guesses, .note_coefficients = note_coefficients, .end_diagonal = end_diagonal

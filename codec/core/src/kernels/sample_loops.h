@@ -145,6 +145,7 @@ KERNEL void to_samples(int32_t *RESTRICT samples, ptrdiff_t plane, const uint8_t
     }
 }
 
-#define SAMPLE_LOOPS                                                                                  \
-    .lift = lift, .rescale = rescale, .contrast = contrast, .split = split, .add_change = add_change, \
-    .predict = predict, .to_pixels = to_pixels, .to_samples = to_samples, LOSSLESS_LOOPS, GRAPHICS_LOOPS, JPEG_LOOPS
+#define SAMPLE_LOOPS                                                                                      \
+    .lift = lift, .rescale = rescale, .contrast = contrast, .split = split, .add_change = add_change,     \
+    .predict = predict, .to_pixels = to_pixels, .to_samples = to_samples, LOSSLESS_LOOPS, GRAPHICS_LOOPS, \
+    JPEG_LOOPS

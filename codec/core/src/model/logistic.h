@@ -14,6 +14,8 @@ typedef struct {
 int isth_read_logistic(const Loading *loading, Logistic *logistic);
 
 /* 2^(12 + x / 256), for x from 0 to 4095. */
-ALWAYS_INLINE int32_t power(const Logistic *logistic, int32_t x) { return logistic->powers[x & 255] << (x >> 8); }
+ALWAYS_INLINE int32_t power(const Logistic *logistic, int32_t x) {
+    return logistic->powers[x & 255] << (x >> 8);
+}
 
 #endif
