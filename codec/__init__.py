@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from isthmus import pillow_plugin
-from isthmus.api import Info, compress, decompress, decompress_array, info, load_model
+from isthmus.api import Info, compress, decompress, decompress_array, info, load_model, restore
 from isthmus.errors import (
     DamagedFileError,
     IsthmusError,
@@ -38,6 +38,7 @@ __all__ = [
     "decompress_array",
     "info",
     "load_model",
+    "restore",
 ]
 
 # This brings in NumPy, which `--help` and most Pillow programs never need.

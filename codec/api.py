@@ -52,6 +52,7 @@ class Info:
     coding: str = "photo"  # or "graphics", or "jpeg" for a JPEG file that is stored whole
     lossless: bool = False  # the samples that were coded come back exactly
     max_error: int | None = None  # no sample is further off than this; None if nothing is promised
+    original: bool = False  # `restore` gives the very file that was compressed
 
 
 def compress(
@@ -78,7 +79,8 @@ def compress(
     target_size: a budget such as 20000 or "200k", in place of `quality`.
     strip: leave out EXIF, XMP, IPTC and comments. Colour and orientation stay right.
     max_pixels: a larger picture is refused before it is decoded.
-    lossless: keep every sample exactly, those under alpha 0 included, with up to 16 bits.
+    lossless: keep every sample exactly, those under alpha 0 included, with up to 16 bits. A JPEG file is
+        kept byte for byte, for `restore`.
     max_error: as `lossless`, but each sample may be off by this much. Either replaces `quality`.
     coding: "photo" or "graphics"; "auto" chooses. Naming a model or tune="psnr" means "photo".
     drop_hidden: let the encoder choose the colours under alpha 0, which makes the file smaller.
@@ -86,7 +88,7 @@ def compress(
     Bad input raises IsthmusError, and a path that cannot be read raises OSError. Whatever is dropped or
     changed on the way in is reported as an IsthmusWarning.
     """
-    from isthmus.pictures import intake
+    from isthmus.pictures import intake, stored_jpeg
 
     if isinstance(quality, bool) or not isinstance(quality, Real) or not 0 <= cast(float, quality) <= 100:
         raise OptionError(f"quality must be a number from 0 to 100, not {quality!r}")
@@ -100,16 +102,22 @@ def compress(
     bound = _error_bound(lossless, max_error)
     if coding not in encoding.CODINGS:
         raise OptionError(f"coding must be auto, photo or graphics, not {coding!r}")
-    if model is not None or tune != "perceptual":
-        if coding == "graphics":
-            raise OptionError("the graphics coding takes no model or tune")
-        coding = "photo"
-    if model is not None:
-        model = resolve_model(model)
-    elif coding != "graphics":
-        model = default_model(tune if bound is None else "lossless")
+    is_photo = model is not None or tune != "perceptual"
+    if is_photo and coding == "graphics":
+        raise OptionError("the graphics coding takes no model or tune")
+    given = None if model is None else resolve_model(model)
+    settings = settings_for(threads, max_pixels)
 
-    picture = intake.read(image, max_pixels=max_pixels, strip=strip, exact=bound is not None)
+    source = intake.load(image)
+    # A JPEG's own coefficients take less room than its pixels do within any useful bound.
+    keeps_file = bound == 0 or (bound is not None and coding == "auto" and not is_photo)
+    if keeps_file and isinstance(source, bytes) and source.startswith(stored_jpeg.START):
+        data = stored_jpeg.store(source, _model_for("jpeg", given), bool(strip), settings)
+        return _within(budget, data, 0)
+    coding = "photo" if is_photo else coding
+    model = None if coding == "graphics" else _model_for(tune if bound is None else "lossless", given)
+    picture = intake.read(source, max_pixels=max_pixels, strip=strip, exact=bound is not None)
+    del source
     encoder = encoding.Encoder(
         _interleaved(picture),
         picture.metadata if bound is None else replace(picture.metadata, origin=picture.source_format),
@@ -117,18 +125,13 @@ def compress(
         palette=picture.palette,
         as_rgb=picture.neutral,
         drop_hidden=bool(drop_hidden),
-        settings=settings_for(threads, max_pixels),
+        settings=settings,
     )
     del picture
     if budget is not None and bound is None:
         return encoder.encode_to_size(model, budget, coding)
     data = encoder.encode(model, coding=coding, quality=round(100 * float(quality)) / 100, max_error=bound)
-    if budget is not None and len(data) > budget:
-        raise OptionError(
-            f"the target size of {budget:,} bytes cannot be met with errors of at most {bound}: "
-            f"the smallest size possible is {len(data)} bytes"
-        )
-    return data
+    return _within(budget, data, bound)
 
 
 def decompress(
@@ -168,6 +171,22 @@ def decompress_array(
     return _decode(data, model, threads, scale, partial, max_pixels, eight_bits=False).to_array()
 
 
+def restore(
+    data: Stored,
+    *,
+    model: Model | str | os.PathLike[str] | None = None,
+    threads: int | None = None,
+    max_pixels: int = MAX_PIXELS,
+) -> bytes:
+    """The JPEG that was compressed with `lossless=True`, byte for byte. Any other file is an OptionError.
+
+    The arguments are those of `decompress`.
+    """
+    settings = settings_for(thread_count(threads), positive("max_pixels", max_pixels))
+    file = container.File(_file_bytes(data), settings=settings)
+    return decoding.restore(file, None if model is None else resolve_model(model))
+
+
 def info(data: Stored) -> Info:
     """Describe a `.isth` file. It verifies the checksums, and loads no model."""
     file = container.File(_file_bytes(data))
@@ -189,6 +208,7 @@ def info(data: Stored) -> Info:
         coding=header.coding,
         lossless=header.max_error == 0,
         max_error=header.max_error,
+        original=header.is_original,
     )
 
 
@@ -198,6 +218,20 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     Raises ModelError.
     """
     return resolve_model(path)
+
+
+def _model_for(tune: str, given: Model | None) -> Model:
+    """A folder holds JPEGs and other pictures, so either exact coding's model leaves the other's default."""
+    return given if given and {given.tune, tune} != {"jpeg", "lossless"} else default_model(tune)
+
+
+def _within(budget: int | None, data: bytes, bound: int | None) -> bytes:
+    if budget is not None and len(data) > budget:
+        raise OptionError(
+            f"the target size of {budget:,} bytes cannot be met with errors of at most {bound}: "
+            f"the smallest size possible is {len(data)} bytes"
+        )
+    return data
 
 
 def _error_bound(lossless: bool, max_error: int | None) -> int | None:
@@ -241,12 +275,14 @@ def _decode(
     *,
     eight_bits: bool,
 ) -> decoding.Decoded:
+    from isthmus.pictures import delivery
+
     if positive("scale", scale) not in container.SCALES:
         raise OptionError(f"scale must be 1, 2, 4, 8, 16 or 32, not {scale}")
     settings = settings_for(thread_count(threads), positive("max_pixels", max_pixels))
     file = container.File(_file_bytes(data), partial=partial, settings=settings)
     given = None if model is None else resolve_model(model)
-    return decoding.decode(file, given, int(scale), eight_bits=eight_bits)
+    return delivery.decode(file, given, int(scale), eight_bits=eight_bits)
 
 
 def _file_bytes(data: object) -> bytes:

@@ -48,7 +48,13 @@ class Decoded:
         return image
 
 
-def decode(file: File, model: Model | None, scale: int, *, eight_bits: bool = False) -> Decoded:
+def restore(file: File, model: Model | None) -> bytes:
+    """The JPEG that the file holds."""
+    model = model_for(file.header.model_id, model) if file.header.coding == "jpeg" else None
+    return _core.restore(file.decoder, model.handle if model else None)
+
+
+def decode(file: File, model: Model | None, scale: int) -> Decoded:
     """The picture at `scale`, or at the nearest coarser scale that a partial file reaches."""
     header = file.header
     model = model_for(header.model_id, model)
@@ -57,7 +63,7 @@ def decode(file: File, model: Model | None, scale: int, *, eight_bits: bool = Fa
     lacks_alpha = header.has_alpha and not 0 < file.finest_alpha_scale <= reached
     palette = file.palette if reached == 1 else b""
     channels = 1 if palette else header.channels - lacks_alpha
-    maximum = 255 if eight_bits else header.maximum
+    maximum = header.maximum
     samples = _core.decode(file.decoder, model.handle if model else None, reached, channels, maximum)
 
     width, height = header.size_at(reached)

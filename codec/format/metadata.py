@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -88,6 +89,11 @@ class Metadata:
             digest,
             origin.decode(errors="replace"),
         )
+
+
+def digest_of(file: bytes) -> bytes:
+    """Enough to tell one source from another by accident; it proves nothing against a forger."""
+    return hashlib.sha256(file).digest()[:8]
 
 
 def _block(value: object) -> bytes:

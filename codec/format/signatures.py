@@ -9,7 +9,7 @@ PREFIX_BYTES = 64
 _SIGNATURES = {
     "Isthmus": MAGIC,
     "PNG": rb"\x89PNG",
-    "JPEG": rb"\xff\xd8\xff",
+    "JPEG": rb"\xff\xd8",
     "WebP": rb"RIFF....WEBP",
     "GIF": rb"GIF8[79]a",
     "TIFF": rb"II[*+]\0|MM\0[*+]",

@@ -69,18 +69,6 @@ class Rendition:
         """Whether the result is a stored JPEG's own bytes. To encode its pixels again would only lose."""
         return header.coding == "jpeg" and self.format in (ORIGINAL, "jpeg") and not self._changes
 
-    def make(
-        self, header: Header, decompress: Callable[..., Image.Image], threads: int | None
-    ) -> tuple[bytes, Size]:
-        """As `deliver`, from an 8-bit image. `decompress` takes `scale` and `threads`."""
-        scale, size = self.decoding_scale(header), self.size(header)
-        image = decompress(scale=scale, threads=threads)
-        if size != image.size:
-            image = _resample(image, header, size, scale)
-        if self.strip:
-            image.info = _appearance(Metadata.from_info(image.info)).to_info()
-        return output.render(image, self.format, threads, quality=self.quality, compact=self.compact), size
-
     def deliver(
         self,
         data: bytes,
@@ -95,6 +83,10 @@ class Rendition:
         settings = settings_for(threads, max_pixels)
         file = File(data, partial=partial and self.format != ORIGINAL, settings=settings)
         header = file.header
+        if self.restores(header):
+            if self.format == ORIGINAL and not header.is_original:
+                notify("the JPEG was stripped of its metadata, so it is not the original file")
+            return Delivered(decoding.restore(file, model), header.size_at(1), FORMATS["jpeg"])
         if self.format == ORIGINAL:
             from isthmus.pictures import original
 
@@ -102,7 +94,7 @@ class Rendition:
             written = original.write(decoding.decode(file, model, 1), format, threads)
             return Delivered(written, header.size_at(1), format)
 
-        decoded = decoding.decode(file, model, self.decoding_scale(header))
+        decoded = decode(file, model, self.decoding_scale(header))
         if self.strip:
             decoded = replace(decoded, metadata=_appearance(decoded.metadata))
         size = self.size(header)
@@ -133,6 +125,16 @@ class Rendition:
             samples = deep.resample(samples, decoded.maximum, size)
             metadata = _with_density(decoded.metadata, size[0] / header.width, size[1] / header.height)
         return deep.write(samples, decoded.maximum, metadata, self.format, threads)
+
+
+def decode(file: File, model: Model | None, scale: int, *, eight_bits: bool = False) -> Decoded:
+    """The samples of a file of any coding."""
+    if file.header.coding == "jpeg":
+        from isthmus.pictures import stored_jpeg
+
+        return stored_jpeg.decode(decoding.restore(file, model), file.header, scale)
+    decoded = decoding.decode(file, model, scale)
+    return _in_eight_bits(decoded) if eight_bits and decoded.maximum > 255 else decoded
 
 
 def fit_inside(size: Size, width: int | None, height: int | None) -> Size:
@@ -169,7 +171,7 @@ def _in_eight_bits(decoded: Decoded) -> Decoded:
 
     notify(
         f"the picture's depth was reduced from {decoded.maximum.bit_length()}-bit to 8-bit; "
-        "decompress it to PNG, TIFF or PPM to keep every bit"
+        "PNG, TIFF, PPM and decompress_array keep every bit"
     )
     samples = decoded.to_array().reshape(decoded.height, decoded.width, -1)
     samples, metadata = to_eight_bits(samples, decoded.maximum, decoded.metadata)

@@ -18,6 +18,7 @@ static const char USAGE[] =
     "usage: isthmus-decode [OPTION...] IN.isth OUT.pam\n"
     "  --scale N       2, 4, 8, 16 or 32 divides each side\n"
     "  --partial       accept the first part of a file, and give the largest picture that it reaches\n"
+    "  --restore       write the JPEG that the file holds, in place of a PAM\n"
     "  --model FILE    for a file made with a model that is not built in\n"
     "  --threads N     default: one a core\n"
     "  --max-pixels N  default: 200000000\n"
@@ -25,7 +26,7 @@ static const char USAGE[] =
 
 typedef struct {
     const char *input, *output, *model;
-    int scale, flags;
+    int scale, flags, restores;
     IsthmusSettings settings;
 } Request;
 
@@ -47,6 +48,8 @@ static int parse(char **words, Request *request) {
         const char *word = *words;
         if (!strcmp(word, "--partial"))
             request->flags |= ISTHMUS_PARTIAL;
+        else if (!strcmp(word, "--restore"))
+            request->restores = 1;
         else if (words[1] && !strcmp(word, "--model"))
             request->model = *++words;
         else if (words[1] && !strcmp(word, "--scale"))
@@ -103,18 +106,29 @@ static int write_pam(FILE *file, const IsthmusPicture *picture) {
 }
 
 /* Nothing is opened until the picture is whole. After a failed write, a file that this made is removed. */
-static int save(const char *name, const IsthmusPicture *picture) {
+static int save(const char *name, const IsthmusPicture *picture, IsthmusBytes jpeg) {
     FILE *const made = fopen(name, "wbx"), *const file = made ? made : fopen(name, "wb");
     if (!file) return complain(name, strerror(errno));
-    const int is_new = made != NULL, is_written = write_pam(file, picture);
+    const int is_new = made != NULL;
+    const int is_written =
+        picture ? write_pam(file, picture) : fwrite(jpeg.data, 1, jpeg.size, file) == jpeg.size;
     if (fclose(file) == 0 && is_written) return 1;
     complain(name, strerror(errno));
     if (is_new) remove(name);
     return 0;
 }
 
+static int restore(const Request *request, IsthmusDecoder *decoder, const IsthmusModel *model) {
+    IsthmusBytes jpeg;
+    IsthmusError error;
+    return isthmus_restore(decoder, model, &jpeg, &error) ? complain(request->input, error.message)
+                                                          : save(request->output, NULL, jpeg);
+}
+
 static int convert(const Request *request, IsthmusDecoder *decoder, const IsthmusModel *model) {
     const IsthmusInfo *info = isthmus_decoder_info(decoder);
+    if (info->coding == ISTHMUS_CODING_JPEG)
+        return complain(request->input, "the file holds a JPEG, which --restore writes");
     const int scale = request->scale > info->finest_scale ? request->scale : info->finest_scale;
     IsthmusPicture picture;
     IsthmusMetadata metadata; /* PAM has no place for it, but a file with a bad block is a bad file */
@@ -126,7 +140,7 @@ static int convert(const Request *request, IsthmusDecoder *decoder, const Isthmu
         return complain(request->input, strerror(ENOMEM));
     const int is_done = isthmus_decode(decoder, model, scale, &picture, &error)
                             ? complain(request->input, error.message)
-                            : save(request->output, &picture);
+                            : save(request->output, &picture, (IsthmusBytes){0});
     if (is_done && scale != request->scale)
         complain(request->input, "the file is partial, and gave a smaller picture");
     if (is_done && picture.channels % 2 == 0 &&
@@ -159,7 +173,7 @@ int main(int count, char **words) {
         read_file(request.input, 0, &file, &size) &&
         (!isthmus_decoder_open(&decoder, file, size, request.flags, settings, &error) ||
          complain(request.input, error.message)) &&
-        convert(&request, decoder, model);
+        (request.restores ? restore : convert)(&request, decoder, model);
     isthmus_decoder_close(decoder);
     isthmus_model_close(model);
     free(file);

@@ -6,14 +6,14 @@ The rule, spelled out in docs/pictures.md: the picture looks as it did, or a not
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import BinaryIO, Protocol
+from typing import BinaryIO, Protocol, cast
 
 import numpy as np
 from PIL import Image
 
 from isthmus.errors import OptionError, UnsupportedFormatError
 from isthmus.format.limits import MAX_PIXELS
-from isthmus.format.metadata import Metadata
+from isthmus.format.metadata import Metadata, digest_of
 from isthmus.format.signatures import PREFIX_BYTES
 from isthmus.pictures import palette, rendition
 from isthmus.pictures.intake import colour, files, given, samples, tags
@@ -46,16 +46,17 @@ def read(
 
     What cannot be kept of the picture is a notice, or an UnsupportedFormatError if `exact`.
     """
-    request = Request(max_pixels, exact, strip)
-    if isinstance(source, Image.Image):
+    request, source, digest = Request(max_pixels, exact, strip), load(source), b""
+    if isinstance(source, bytes):
+        name, decoded = files.identify_picture(source), files.decode(source, request)
+        digest = digest_of(source)
+    elif isinstance(source, Image.Image):
         name, decoded = given.format_of(source), given.from_image(source, request)
-    elif hasattr(source, "__array__") or hasattr(source, "__array_interface__"):
-        name, decoded = "", given.from_array(source, max_pixels)
     else:
-        data = _file_bytes(source)
-        name, decoded = files.identify_picture(data), files.decode(data, request)
-        del data
+        name, decoded = "", given.from_array(source, max_pixels)
+    del source
 
+    decoded.metadata = replace(decoded.metadata, digest=digest)
     colour.declare(decoded)
     orientation = tags.settle(decoded, name, strip)
     stored_as_grey = decoded.palette is not None and palette.is_grey(decoded.palette)
@@ -72,6 +73,12 @@ def read(
         decoded.samples, decoded.maximum = spread[decoded.samples], 255
     decoded.samples = samples.upright(decoded.samples, orientation)
     return replace(_picture(decoded, exact, stored_as_grey), source_format=name)
+
+
+def load(source: Source) -> bytes | Image.Image | ArrayLike:
+    """A file, in whatever way it was given, becomes its bytes."""
+    is_array = hasattr(source, "__array__") or hasattr(source, "__array_interface__")
+    return cast(ArrayLike, source) if is_array else _file_bytes(source)
 
 
 def measure(data: bytes, max_pixels: int = MAX_PIXELS) -> tuple[int, int]:

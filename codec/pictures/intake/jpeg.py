@@ -11,11 +11,11 @@ from isthmus.pictures.intake.decoded import Decoded, Request
 from isthmus.pictures.intake.limits import MAX_SCANS, Tally
 from isthmus.system.notices import notify
 
-_MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")  # those that end a scan; all but EOI have a length
-_END, _SCAN, _LINE_COUNT, _ADOBE, _COMMENT = 0xD9, 0xDA, 0xDC, 0xEE, 0xFE
+MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")  # those that end a scan; all but EOI have a length
+END, SCAN, _LINE_COUNT, _ADOBE, _COMMENT = 0xD9, 0xDA, 0xDC, 0xEE, 0xFE
 _FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _SEQUENTIAL_HUFFMAN, _PROGRESSIVE = (0xC0, 0xC1), (0xC2, 0xC6, 0xCA, 0xCE)
-_DESCRIPTIVE = (*range(0xE0, 0xF0), _COMMENT)
+DESCRIPTIVE = (*range(0xE0, 0xF0), _COMMENT)
 _TABLES = (0xC4, 0xCC, 0xDB, 0xDD)
 _MODES = {1: ("L", "L"), 3: ("RGB", "RGB"), 4: ("CMYK", "CMYK;I")}  # by the number of components
 # libjpeg reads a few bytes past the last block that it needs. If what they hold matters, it needed them.
@@ -38,14 +38,14 @@ class File:
     def _walk(self) -> None:
         data, offset, in_scan, scanned = self._data, 2, False, False
         segments, scans = Tally("JPEG", "segments"), Tally("JPEG", "scans", MAX_SCANS)
-        while match := _MARKER.search(data, offset):
+        while match := MARKER.search(data, offset):
             marker, start = match[0][1], match.end()
             if in_scan:
                 self._picture_stop, in_scan = match.start(), False
-            self._has_end = marker == _END
+            self._has_end = marker == END
             offset = start + int.from_bytes(data[start : start + 2])
             is_segment = start + 2 <= offset <= len(data)
-            is_expected = marker in (*_DESCRIPTIVE, *_TABLES, _LINE_COUNT, _SCAN)
+            is_expected = marker in (*DESCRIPTIVE, *_TABLES, _LINE_COUNT, SCAN)
             if self._has_end or (scanned and not self._unfinished and not (is_segment and is_expected)):
                 self._stop = start if self._has_end else self._picture_stop
                 break
@@ -53,11 +53,11 @@ class File:
                 raise DamagedFileError("the JPEG is cut short")
             segments.add()
             body = memoryview(data)[start + 2 : offset]
-            if marker in _DESCRIPTIVE:
+            if marker in DESCRIPTIVE:
                 self._segments.append((marker, body))
             elif marker in _FRAMES and not self._frame:
                 self._start_frame(marker, body)
-            elif marker == _SCAN and self._frame and not self._single_scan:
+            elif marker == SCAN and self._frame and not self._single_scan:
                 scans.add()
                 self._single_scan = (
                     not scanned and self._frame in _SEQUENTIAL_HUFFMAN and body[0] == self._count
