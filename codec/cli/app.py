@@ -5,6 +5,7 @@ import click
 from isthmus.cli.convert import compress, decompress
 from isthmus.cli.extras import DelegatedCommand
 from isthmus.cli.info import info
+from isthmus.cli.verify import verify
 from isthmus.system.terminal import print_result
 
 
@@ -61,6 +62,7 @@ for command in (
     compress,
     decompress,
     info,
+    verify,
     DelegatedCommand(
         "serve", "isthmus.server.command:serve", extra="server", summary="Run the HTTP service and its page."
     ),

@@ -1,83 +1,97 @@
-"""Many files at once. Reading, skipping and writing happen here; only the codec runs in the executor."""
+"""Many files at once, within bounds. Files are read and written here; only the codec runs in the executor."""
 
 import errno
 import queue
-import stat
 import threading
-import time
-from collections.abc import Callable, Iterable
-from pathlib import Path
-from typing import Protocol
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import NamedTuple
 
-from isthmus.cli.jobs import Converted, Job, Outcome
-from isthmus.cli.operations import Operation
-from isthmus.cli.plan import identity
+from isthmus.cli.jobs import Outcome
 from isthmus.errors import IsthmusError
-from isthmus.system.atomic import write_atomically
-from isthmus.system.terminal import describe, read_input
+from isthmus.system.terminal import describe
 
 MAX_BYTES_IN_FLIGHT = 1_000_000_000  # of input; one file that is larger runs alone
 _WRITERS = 16
 _NO_MORE_WRITES = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 
 
-class Executor(Protocol):
-    def capacity(self) -> int:
-        """How many files in flight keep it busy. May change during a run."""
+class Task(NamedTuple):
+    run: Callable[[], Outcome]
+    size: int  # of what it reads into memory
+    failure: Outcome  # what to report, with the cause, if it raises
 
-    def convert(self, data: bytes) -> Converted:
-        """Called from many threads; blocks until the file is done."""
+
+class Abandoned(BaseException):
+    """The run has ended, and nobody waits for this file."""
+
+
+class Gate:
+    """Every write passes it. Once it has closed, the process may end at any moment."""
+
+    def __init__(self) -> None:
+        self._places = threading.Semaphore(_WRITERS)
+        self._closed = False
+
+    @contextmanager
+    def passing(self) -> Iterator[None]:
+        with self._places:
+            self.check()
+            yield
+
+    def check(self) -> None:
+        if self._closed:
+            raise Abandoned
+
+    def close(self) -> None:
+        """Wait for the writes in hand, and allow no more."""
+        self._closed = True
+        for _ in range(_WRITERS):
+            self._places.acquire()
+        self._places.release(_WRITERS)
 
 
 class Batch:
-    """One run over a stream of jobs. Each file in flight has a thread, which mostly waits."""
+    """One run over a stream of tasks. Each file in flight has a thread, which mostly waits."""
 
-    def __init__(
-        self, operation: Operation, executor: Executor, report: Callable[[Outcome], None], *, force: bool
-    ) -> None:
-        self._operation = operation
-        self._executor = executor
+    def __init__(self, capacity: Callable[[], int], report: Callable[[Outcome], None], gate: Gate) -> None:
+        self._capacity = capacity
         self._report = report
-        self._force = force
+        self._gate = gate
         self._finished: queue.SimpleQueue[tuple[Outcome, int]] = queue.SimpleQueue()
         self._files_in_flight = self._bytes_in_flight = 0
-        self._writers = threading.Semaphore(_WRITERS)
-        self._abandoned = False
         self._disk_error: OSError | None = None
 
-    def run(self, jobs: Iterable[Job]) -> None:
-        """Report every job's outcome, from this thread. A disk that takes no more ends the run early."""
+    def run(self, tasks: Iterable[Task | Outcome]) -> None:
+        """Report every outcome, from this thread. A disk that takes no more ends the run early."""
         try:
-            for job in jobs:
-                self._start(job)
+            for task in tasks:
+                self._start(task)
                 if self._disk_error:
                     break
             while self._files_in_flight:
                 self._collect()
         finally:
-            self._abandon()
+            self._gate.close()
+            while not self._finished.empty():
+                self._collect()
         if self._disk_error:
             raise IsthmusError(f"stopped: {self._disk_error.strerror}")
 
-    def _start(self, job: Job) -> None:
-        try:
-            outcome = self._settle_without_work(job)
-            size = 0 if outcome else Path(job.source).stat().st_size
-        except OSError as error:
-            outcome = Outcome.failed(job, describe(error, job.source))
-        while not self._finished.empty() or (not outcome and self._is_full(size)):
+    def _start(self, task: Task | Outcome) -> None:
+        while not self._finished.empty() or (isinstance(task, Task) and self._is_full(task.size)):
             self._collect()
-        if outcome:
-            self._report(outcome)
+        if isinstance(task, Outcome):
+            self._report(task)
         elif not self._disk_error:
             self._files_in_flight += 1
-            self._bytes_in_flight += size
-            threading.Thread(target=self._work, args=(job, size), daemon=True).start()
+            self._bytes_in_flight += task.size
+            threading.Thread(target=self._work, args=(task,), daemon=True).start()
 
     def _is_full(self, size: int) -> bool:
         return self._files_in_flight > 0 and (
-            self._files_in_flight >= self._executor.capacity()
-            or self._bytes_in_flight + size > MAX_BYTES_IN_FLIGHT
+            self._files_in_flight >= self._capacity() or self._bytes_in_flight + size > MAX_BYTES_IN_FLIGHT
         )
 
     def _collect(self) -> None:
@@ -86,49 +100,13 @@ class Batch:
         self._bytes_in_flight -= size
         self._report(outcome)
 
-    def _settle_without_work(self, job: Job) -> Outcome | None:
-        if job.error:
-            return Outcome.failed(job, job.error)
-        source, target = Path(job.source), Path(job.target)
-        if job.found and source.is_dir():
-            return Outcome("ignored", job.source, warnings=("a link to a folder is not followed",))
-        if job.found and not self._operation.accepts(source):
-            return Outcome("ignored", job.source)
-        if not target.exists():
-            return None
-        if identity(target) == identity(source):
-            return Outcome.failed(job, f"its output {target} is the input itself")
-        if self._force:
-            return None
-        # Writes are atomic, so an output that exists is whole, unless another program left it.
-        existing = target.stat()
-        if not stat.S_ISREG(existing.st_mode) or existing.st_size == 0:
-            return Outcome.failed(job, f"{target} is in the way, and is not a finished output")
-        stale = source.stat().st_mtime > existing.st_mtime
-        warnings = (f"skipped, but it is newer than {target}",) if stale else ()
-        return Outcome("skipped", job.source, job.target, warnings=warnings)
-
-    def _work(self, job: Job, size: int) -> None:
-        started = time.perf_counter()
+    def _work(self, task: Task) -> None:
         try:
-            data = read_input(job.source, self._operation.check_start)
-            converted = self._executor.convert(data)
-            with self._writers:
-                if not self._abandoned:
-                    Path(job.target).parent.mkdir(parents=True, exist_ok=True)
-                    write_atomically(job.target, converted.data, overwrite=self._force)
-                    outcome = Outcome.done(job, len(data), converted, time.perf_counter() - started)
-                    self._finished.put((outcome, size))
+            outcome = task.run()
+        except Abandoned:
+            return
         except Exception as error:
             if isinstance(error, OSError) and error.errno in _NO_MORE_WRITES:
                 self._disk_error = error
-            self._finished.put((Outcome.failed(job, describe(error, job.source)), size))
-
-    def _abandon(self) -> None:
-        """Wait for the writes in hand and allow no more, after which the process may end at any moment."""
-        self._abandoned = True
-        for _ in range(_WRITERS):
-            self._writers.acquire()
-        self._writers.release(_WRITERS)
-        while not self._finished.empty():
-            self._collect()
+            outcome = replace(task.failure, error=describe(error, task.failure.input))
+        self._finished.put((outcome, task.size))

@@ -1,6 +1,7 @@
 """The compress and decompress commands: their options, and what the options may not combine into."""
 
 from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,9 @@ import click
 from isthmus.cli import dispatch
 from isthmus.cli.operations import PICTURE_SUFFIXES, SUFFIX, Compression, Decompression
 from isthmus.errors import OptionError
-from isthmus.format.limits import MAX_PIXELS
-from isthmus.pictures.delivery import Rendition
+from isthmus.format.encoding import CODINGS
+from isthmus.format.limits import MAX_ERROR, MAX_PIXELS
+from isthmus.pictures.delivery import ORIGINAL, Rendition
 from isthmus.pictures.output import FORMAT_BY_EXTENSION, FORMATS, format_named
 from isthmus.system.options import parse_size
 
@@ -18,6 +20,13 @@ Command = Callable[..., None]
 
 # Files that cannot be read are reported one by one, so click is not to check them.
 PATH = click.Path(readable=False, allow_dash=True)
+
+_EXCLUSIVE = (
+    ("quality", "target_size"),
+    ("quality", "lossless"),
+    ("quality", "max_error"),
+    ("lossless", "max_error"),
+)
 
 
 class _Size(click.ParamType):
@@ -46,8 +55,16 @@ def _inputs_and_output(command: Command) -> Command:
     return click.argument("inputs", nargs=-1, required=True, type=PATH, metavar="INPUT...")(output(command))
 
 
-def _shared_options(command: Command) -> Command:
-    options = [
+def _with_options(command: Command, *options: Callable[[Command], Command]) -> Command:
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def work_options(command: Command) -> Command:
+    """Those of every command that works through files."""
+    return _with_options(
+        command,
         click.option("--model", type=PATH, metavar="MODEL", help="A model file, or a shipped model's name."),
         click.option(
             "--max-pixels",
@@ -57,14 +74,25 @@ def _shared_options(command: Command) -> Command:
             help=f"Refuse larger pictures.  [default: {MAX_PIXELS // 10**6}M]",
         ),
         click.option("--threads", type=click.IntRange(1), metavar="N", help="Cores to use.  [default: all]"),
-        click.option("--ray", metavar="ADDRESS", help="Convert on a Ray cluster: HOST:PORT, auto or local."),
-        click.option("-f", "--force", is_flag=True, help="Replace outputs that exist."),
+        click.option(
+            "--ray",
+            metavar="ADDRESS",
+            help="Work on a Ray cluster: ray://HOST:PORT, local, or from one of its nodes HOST:PORT or auto.",
+        ),
+        click.option("--strict", is_flag=True, help="Make each warning a failure that writes nothing."),
         click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each file."),
         click.option("--quiet", is_flag=True, help="Print no progress, warnings or summary."),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+    )
+
+
+def _shared_options(command: Command) -> Command:
+    return _with_options(
+        command,
+        click.option("--copy-others", is_flag=True, help="Copy a folder's other files as they are."),
+        click.option("--update", is_flag=True, help="Replace outputs that are damaged or of other content."),
+        click.option("-f", "--force", is_flag=True, help="Replace outputs that exist."),
+        work_options,
+    )
 
 
 @click.command()
@@ -79,6 +107,12 @@ def _shared_options(command: Command) -> Command:
 @click.option(
     "--target-size", type=_Size(), help="Fill this many bytes (20000, 200k, 1.5M), in place of a quality."
 )
+@click.option("--lossless", is_flag=True, help="Keep every sample, and a JPEG byte for byte.")
+@click.option("--max-error", type=click.IntRange(0, MAX_ERROR), metavar="N", help="No sample is off by more.")
+@click.option(
+    "--coding", type=click.Choice(CODINGS), default="auto", show_default=True, help="The kind of picture."
+)
+@click.option("--drop-hidden", is_flag=True, help="Let the encoder choose the colours under alpha 0.")
 @click.option(
     "--tune",
     type=click.Choice(["perceptual", "psnr"]),
@@ -89,17 +123,7 @@ def _shared_options(command: Command) -> Command:
 @click.option("--strip", is_flag=True, help="Drop EXIF and XMP, GPS included. Colour stays right.")
 @_shared_options
 @click.pass_context
-def compress(
-    ctx: click.Context,
-    /,
-    quality: float | None,
-    target_size: int | None,
-    tune: str,
-    strip: bool,
-    model: str | None,
-    max_pixels: int,
-    **options: Any,
-) -> None:
+def compress(ctx: click.Context, /, model: str | None, max_pixels: int, **options: Any) -> None:
     """Compress pictures to .isth files.
 
     Each INPUT is a picture, a folder of them, or - for standard input.
@@ -109,17 +133,21 @@ def compress(
       isthmus compress photo.png                   # writes photo.isth
       isthmus compress photo.jpg -o small.isth --target-size 50k --strip
       isthmus compress photos/ -o archive/ -q 85   # run it again to resume
+      isthmus compress photos/ -o archive/ --lossless --copy-others
       isthmus compress - < photo.png > photo.isth
     """
-    if quality is not None and target_size is not None:
-        ctx.fail("give --quality or --target-size, not both")
-    if quality is not None and not 0 <= quality <= 100:
-        ctx.fail(f"--quality is from 0 to 100, not {quality:g}")
-    request = dispatch.Request(**options)
+    request = dispatch.Request(**{field.name: options.pop(field.name) for field in fields(dispatch.Request)})
+    options = {name: value for name, value in options.items() if value is not None and value is not False}
+    for first, second in _EXCLUSIVE:
+        if first in options and second in options:
+            ctx.fail(f"give --{first} or --{second}, not both".replace("_", "-"))
+    if not 0 <= options.get("quality", 0) <= 100:
+        ctx.fail(f"--quality is from 0 to 100, not {options['quality']:g}")
+    if options["coding"] == "graphics" and (model or options["tune"] != "perceptual"):
+        ctx.fail("--coding graphics takes no --model or --tune")
     if not request.is_batch and Path(request.output or "").suffix.lower() in PICTURE_SUFFIXES:
         ctx.fail(f"compress writes {SUFFIX} files, so {request.output} would be a misleading name")
-    operation = Compression(model, 75 if quality is None else quality, tune, target_size, strip, max_pixels)
-    ctx.exit(dispatch.run(operation, request))
+    ctx.exit(dispatch.run(Compression(model, max_pixels, options), request))
 
 
 @click.command()
@@ -127,9 +155,9 @@ def compress(
 @click.option(
     "--format",
     "format_name",
-    type=_Format(FORMATS),
+    type=_Format([*FORMATS, ORIGINAL]),
     metavar="FORMAT",
-    help=f"One of {', '.join(FORMATS)}.  [default: by the output's extension, or png]",
+    help=f"One of {', '.join(FORMATS)} or {ORIGINAL}.  [default: by the output's extension, or png]",
 )
 @click.option(
     "--scale",
@@ -172,6 +200,7 @@ def decompress(
     Examples:
       isthmus decompress photo.isth -o restored.png
       isthmus decompress archive/ -o thumbnails/ --width 300 --format jpeg -q 80 --strip
+      isthmus decompress archive/ -o photos/ --format original --copy-others
       head -c 4000 photo.isth | isthmus decompress - --partial > preview.png
     """
     request = dispatch.Request(**options)
@@ -180,4 +209,4 @@ def decompress(
     if format_name is None:
         ctx.fail(f"cannot write '{extension}' files; give --format, one of {', '.join(FORMATS)}")
     rendition = Rendition(format_name, scale, width, height, quality, strip)
-    ctx.exit(dispatch.run(Decompression(model, rendition, partial, max_pixels), request))
+    ctx.exit(dispatch.run(Decompression(model, rendition, partial, max_pixels, request.copy_others), request))

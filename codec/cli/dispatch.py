@@ -1,30 +1,25 @@
 """Carrying out compress or decompress: on one file, or as a batch under one of the executors."""
 
 import dataclasses
-import itertools
 import os
-import time
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from isthmus.cli.batch import Batch, Executor
-from isthmus.cli.jobs import Job, Outcome
-from isthmus.cli.local_executor import LocalExecutor
+from isthmus.cli.batch import Batch
+from isthmus.cli.conversion import Conversion, source_status
+from isthmus.cli.executors import executor_for
+from isthmus.cli.jobs import Converted, Job, Outcome
 from isthmus.cli.operations import Operation
 from isthmus.cli.plan import Plan, identity
 from isthmus.cli.report import Report
 from isthmus.errors import IsthmusError, OptionError
 from isthmus.format.models import resolve_model
-from isthmus.system.atomic import is_stream, write_atomically
-from isthmus.system.machine import memory_budget, thread_count
-from isthmus.system.terminal import (
-    STANDARD_STREAM,
-    describe,
-    read_input,
-    unwind_on_sigterm,
-    write_standard_output,
-)
+from isthmus.system.atomic import is_stream, status_of
+from isthmus.system.folders import make_folder
+from isthmus.system.options import check_path
+from isthmus.system.terminal import STANDARD_STREAM, describe, read_input, unwind_on_sigterm
 
 
 @dataclass(frozen=True)
@@ -36,6 +31,9 @@ class Request:
     threads: int | None
     ray: str | None
     force: bool
+    update: bool
+    strict: bool
+    copy_others: bool
     as_json: bool
     quiet: bool
 
@@ -54,14 +52,28 @@ class Request:
             or (first != STANDARD_STREAM and Path(first).is_dir())
         )
 
+    def conversion(self, operation: Operation, convert: Callable[[bytes], Converted]) -> Conversion:
+        flags = self.force, self.update, self.strict, self.copy_others
+        return Conversion(operation, convert, self.is_batch, *flags)
 
-def run(operation: Operation, request: Request) -> int:
-    """Returns the exit status."""
-    if "" in (*request.inputs, request.output):  # an unset shell variable must not mean "this folder"
-        raise OptionError("a file name is empty")
+
+def prepare(names: Iterable[str | None]) -> None:
+    """What every command that works through files does first."""
+    for name in names:
+        if name is not None:
+            check_path(name)
     # The codec does no matrix algebra, and NumPy would start a thread for each core as it is imported.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     unwind_on_sigterm()
+
+
+def run(operation: Operation, request: Request) -> int:
+    """Returns the exit status."""
+    prepare((*request.inputs, request.output))
+    if request.force and request.update:
+        raise OptionError("give --force or --update, not both")
+    if request.copy_others and not (request.is_batch and request.output):
+        raise OptionError("--copy-others is for folders and several files, with a folder for -o")
     report = Report(as_json=request.as_json, quiet=request.quiet)
     if request.is_batch:
         _run_batch(operation, request, report)
@@ -71,18 +83,15 @@ def run(operation: Operation, request: Request) -> int:
 
 
 def _run_single(operation: Operation, request: Request, report: Report) -> None:
-    job = _single_job(operation, request)
+    job = _single_job(request)
     operation = _with_model_loaded(operation)
     try:
-        data = read_input(job.source, operation.check_start)
-        _check_target(job, request.force)
-        started = time.perf_counter()
-        converted = operation.convert(data, request.threads)
-        if job.target == STANDARD_STREAM:
-            write_standard_output(converted.data)
-        else:
-            write_atomically(job.target, converted.data, overwrite=request.force)
-        outcome = Outcome.done(job, len(data), converted, time.perf_counter() - started)
+        status, data = source_status(job.source), read_input(job.source, operation.check_start)
+        source = Path(job.source)
+        job = Job(job.source, job.target or str(source.with_name(operation.name_alone(source, data))))
+        _check_target(job, request.force or request.update)
+        conversion = request.conversion(operation, lambda data: operation.convert(data, request.threads))
+        outcome = conversion.finish(job, data, status)
     except BrokenPipeError:
         raise  # the reader has what it wanted; click ends the process quietly
     except Exception as error:
@@ -91,7 +100,8 @@ def _run_single(operation: Operation, request: Request, report: Report) -> None:
     report.close_single(outcome)
 
 
-def _single_job(operation: Operation, request: Request) -> Job:
+def _single_job(request: Request) -> Job:
+    """Its target is empty if the input's name is to give it."""
     (source,), target = request.inputs, request.output
     if request.ray:
         raise OptionError("--ray is for folders and several files")
@@ -99,12 +109,11 @@ def _single_job(operation: Operation, request: Request) -> Job:
         if os.isatty(0):
             raise OptionError("standard input is a terminal; pipe a file in, or name one")
         target = target or STANDARD_STREAM
-    target = target or str(Path(source).with_name(operation.name_alone(Path(source))))
     if target == STANDARD_STREAM and request.as_json:
         raise OptionError("--json needs standard output to itself; name an output file with -o")
     if target == STANDARD_STREAM and os.isatty(1) and not request.force:
         raise OptionError("standard output is a terminal; redirect it, or name an output file with -o")
-    return Job(source, target)
+    return Job(source, target or "")
 
 
 def _check_target(job: Job, force: bool) -> None:
@@ -112,7 +121,7 @@ def _check_target(job: Job, force: bool) -> None:
     if job.target == STANDARD_STREAM or is_stream(job.target):
         return
     target = Path(job.target)
-    if target.exists() and identity(target) == identity(0 if job.source == STANDARD_STREAM else job.source):
+    if status_of(target) and identity(target) == identity(0 if job.source == STANDARD_STREAM else job.source):
         raise IsthmusError("the output would replace the input; name another with -o")
     if os.path.lexists(target) and not force:
         raise IsthmusError(f"{target} exists; name another output with -o, or replace it with --force")
@@ -122,17 +131,20 @@ def _check_target(job: Job, force: bool) -> None:
 
 def _run_batch(operation: Operation, request: Request, report: Report) -> None:
     _check_batch(operation, request)
-    plan = Plan(request.inputs, request.output, operation)
-    with _executor(operation, request, plan) as executor:
+    plan = Plan(request.inputs, request.output, operation, copies=request.copy_others)
+    operation = _with_model_loaded(operation)  # a bad model is one error, not one a file
+    with executor_for(
+        operation, plan, ray=request.ray, threads=request.threads, quiet=request.quiet
+    ) as executor:
         if request.output:
-            Path(request.output).mkdir(parents=True, exist_ok=True)
-        finished = False
-        try:
-            with report.progress_bar(plan):
-                Batch(operation, executor, report.add, force=request.force).run(plan)
-            finished = True
-        finally:
-            report.close_batch(operation.verb, finished=finished)
+            make_folder(Path(request.output).parent)
+            make_folder(Path(request.output), plan.root)
+        conversion = dataclasses.replace(
+            request.conversion(operation, executor.convert), is_named=plan.is_named
+        )
+        files = (job for job in plan if job.kind != "folder")
+        with report.batch(files, partial(report.conversion_summary, operation.verb)):
+            Batch(executor.capacity, report.add, conversion.gate).run(conversion.tasks(plan))
     if report.is_empty:
         raise IsthmusError(f"found no {operation.input_kind}")
 
@@ -149,17 +161,6 @@ def _check_batch(operation: Operation, request: Request) -> None:
         last = request.inputs[1]
         if operation.is_output_name(last) and not os.path.lexists(last):
             raise OptionError(f"{last} does not exist; if it is the output, write: -o {last}")
-
-
-def _executor(operation: Operation, request: Request, plan: Plan) -> AbstractContextManager[Executor]:
-    operation = _with_model_loaded(operation)  # a bad model is one error, not one a file
-    if request.ray:
-        from isthmus.cli import ray_executor
-
-        return ray_executor.connect(request.ray, operation, request.threads, quiet=request.quiet)
-    cores = thread_count(request.threads)
-    files = sum(1 for _ in itertools.islice(plan, cores))
-    return nullcontext(LocalExecutor(operation, cores=cores, memory=memory_budget(), files=files))
 
 
 def _with_model_loaded(operation: Operation) -> Operation:

@@ -2,33 +2,50 @@
 
 import dataclasses
 import json
+from collections.abc import Iterator
+from pathlib import Path
 
 import click
 
 import isthmus
 from isthmus.cli.convert import PATH
+from isthmus.cli.pairing import stored_files
 from isthmus.cli.report import name_of
+from isthmus.errors import IsthmusError
 from isthmus.format.container import read_header
-from isthmus.system.terminal import describe, format_size, print_result, printable, read_input, say
+from isthmus.system.options import check_path
+from isthmus.system.terminal import (
+    STANDARD_STREAM,
+    describe,
+    format_size,
+    print_result,
+    printable,
+    read_input,
+    say,
+)
 
 _CHANNELS = {1: "grey", 2: "grey and alpha", 3: "RGB", 4: "RGB and alpha"}
 
 
 @click.command()
-@click.argument("files", nargs=-1, required=True, type=PATH, metavar="FILE...")
+@click.argument("files", nargs=-1, required=True, type=PATH, metavar="PATH...")
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each file.")
 @click.pass_context
 def info(ctx: click.Context, files: tuple[str, ...], as_json: bool) -> None:
     """Describe .isth files and verify their checksums.
 
+    Each PATH is a .isth file, a folder of them, or - for standard input.
+
     \b
     Examples:
       isthmus info photo.isth
-      isthmus info archive/*.isth --json
+      isthmus info archive/ --json
     """
     status = 0
-    for name in files:
+    for name, flaw in _expanded(files):
         try:
+            if flaw:
+                raise IsthmusError(flaw)
             facts = isthmus.info(read_input(name, read_header))
         except Exception as error:
             status, cause = 1, describe(error, name)
@@ -42,12 +59,38 @@ def info(ctx: click.Context, files: tuple[str, ...], as_json: bool) -> None:
     ctx.exit(status)
 
 
+def _expanded(paths: tuple[str, ...]) -> Iterator[tuple[str, str | None]]:
+    """Each file, in name order within a folder, with any error that is known before it is read."""
+    for path in paths:
+        check_path(path)
+        if path == STANDARD_STREAM or not Path(path).is_dir():
+            yield path, None
+        else:
+            found = [(job.source, job.error) for job in stored_files([path])]
+            yield from sorted(found) or [(path, "found no .isth files")]
+
+
+def _coding(facts: isthmus.Info) -> str:
+    if facts.coding == "jpeg":
+        return (
+            "jpeg, the original file byte for byte"
+            if facts.original
+            else "jpeg, stripped: not the original file"
+        )
+    if facts.max_error is None:
+        return f"{facts.coding}, lossy"
+    return (
+        f"{facts.coding}, {'lossless' if facts.lossless else f'no sample off by more than {facts.max_error}'}"
+    )
+
+
 def _as_text(name: str, facts: isthmus.Info) -> str:
     blocks = {"ICC": facts.icc_size, "EXIF": facts.exif_size, "XMP": facts.xmp_size}
     rows = {
         "picture": f"{facts.width}x{facts.height}, {_CHANNELS[facts.channels]}, {facts.bit_depth} bits",
         "size": f"{facts.size:,} bytes, {8 * facts.size / (facts.width * facts.height):.3f} bits a pixel",
         "format": f"version {facts.version}",
+        "coding": _coding(facts),
         "model": f"{facts.model_id} ({facts.model_name or 'not shipped: decompress needs --model'})",
         "metadata": ", ".join(f"{kind} {format_size(size)}" for kind, size in blocks.items() if size)
         or "none",
@@ -56,4 +99,10 @@ def _as_text(name: str, facts: isthmus.Info) -> str:
         )
         + " bytes",
     }
+    if not facts.model_id:
+        del rows["model"]
+    if facts.max_error is not None:
+        del rows["previews"]
+    if facts.coding == "jpeg":
+        rows["metadata"] = "inside the JPEG"
     return "\n".join([printable(name_of(name)), *(f"  {label:<9} {text}" for label, text in rows.items())])

@@ -1,20 +1,22 @@
 """Compressing and decompressing as the command line sees them: bytes to bytes, and names to names."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import isthmus
 from isthmus.cli.jobs import Converted
-from isthmus.errors import UnsupportedFormatError
+from isthmus.errors import DamagedFileError, IsthmusError, UnsupportedFormatError
 from isthmus.format import container
-from isthmus.format.limits import check_dimensions
+from isthmus.format.limits import MAX_PIXELS, check_dimensions
+from isthmus.format.metadata import digest_of
 from isthmus.format.models import resolve_model
 from isthmus.format.signatures import PREFIX_BYTES
 from isthmus.pictures import output
-from isthmus.pictures.delivery import Rendition
-from isthmus.system.notices import collect_notices
+from isthmus.pictures.delivery import ORIGINAL, Rendition
+from isthmus.system.notices import collect_notices, notify
+from isthmus.system.terminal import read_input
 
 if TYPE_CHECKING:
     from isthmus.format.models import Model
@@ -28,29 +30,28 @@ PICTURE_SUFFIXES = {
 _SIDECAR = "._"  # how macOS's companions to real files begin
 
 
+class Unfit(Exception):
+    """Why an output that exists cannot stand for the one that was asked for."""
+
+
 @dataclass(frozen=True)
 class Compression:
     verb: ClassVar[str] = "compressed"
     input_kind: ClassVar[str] = "pictures"
+    copies_refusals: ClassVar[bool] = True
 
     model: "Model | str | None"
-    quality: float
-    tune: str
-    target_size: int | None
-    strip: bool
-    max_pixels: int
+    max_pixels: int = MAX_PIXELS
+    options: dict[str, Any] = field(default_factory=dict)  # the other arguments of `compress`
 
     def convert(self, data: bytes, threads: int | None) -> Converted:
         with collect_notices() as notices:
             compressed = isthmus.compress(
-                data,
-                quality=self.quality,
-                tune=self.tune,
-                model=self.model,
-                threads=threads,
-                target_size=self.target_size,
-                strip=self.strip,
-                max_pixels=self.max_pixels,
+                data, model=self.model, threads=threads, max_pixels=self.max_pixels, **self.options
+            )
+        if len(compressed) > len(data):
+            notices.append(
+                f"the output is larger than the input: {len(compressed):,} bytes against {len(data):,}"
             )
         header = container.read_header(compressed)
         return Converted(compressed, header.width, header.height, tuple(notices))
@@ -64,26 +65,49 @@ class Compression:
     def memory_needed(self, data: bytes) -> int:
         from isthmus.pictures.intake import measure
 
-        width, height = measure(data, self.max_pixels)
+        try:
+            width, height = measure(data, self.max_pixels)
+        except IsthmusError:  # `convert` says why, unless it is a JPEG, which can be stored all the same.
+            return len(data)
         return PEAK_BYTES_PER_PIXEL * width * height
 
-    def name_alone(self, source: Path) -> str:
-        return source.name + SUFFIX if _is_isth(source.name) else source.stem + SUFFIX
+    def check_output(self, data: bytes, target: Path) -> bool:
+        """Raises Unfit. Returns whether `target` is proved to have been made from `data`."""
+        try:
+            file = container.File(read_input(str(target), container.read_header))
+            digest = file.metadata().digest
+        except (DamagedFileError, UnsupportedFormatError) as error:
+            raise Unfit(str(error)) from None
+        if digest and digest != digest_of(data):
+            raise Unfit("it was made from other content")
+        asked = 0 if self.options.get("lossless") else self.options.get("max_error")
+        if asked is not None and (file.header.max_error is None or file.header.max_error > asked):
+            if digest:
+                raise Unfit("it is less exact than was asked")
+            notify(f"skipped, but {target} is less exact than was asked")
+        return bool(digest)
 
-    def name_in_batch(self, source: Path) -> str:
+    def name_alone(self, source: Path, data: bytes) -> str:
+        return source.name + SUFFIX if is_isth(source.name) else source.stem + SUFFIX
+
+    def name_in_batch(self, source: Path, data: bytes | None = None) -> str:
         """The extension stays, so that a.png and a.jpg never meet, whichever run each is in."""
         return source.name + SUFFIX
 
+    def takes_name_of(self, other: Path) -> Path | None:
+        """The input whose output would have the name of this file's copy."""
+        return other.with_suffix("") if is_isth(other.name) and other.with_suffix("").is_file() else None
+
     def is_output_name(self, name: str) -> bool:
-        return _is_isth(name)
+        return is_isth(name)
 
     def passes_over(self, name: str) -> bool:
         """Whether a file that the user named is left out of a batch, as `*` matches earlier outputs."""
-        return _is_isth(name)
+        return is_isth(name)
 
     def considers(self, name: str) -> bool:
         """Whether a file of this name, met in a folder, is counted at all."""
-        return not _is_isth(name)
+        return not is_isth(name)
 
     def accepts(self, source: Path) -> bool:
         """Whether a file met in a folder is a picture, or by its name should have been one."""
@@ -103,11 +127,13 @@ class Compression:
 class Decompression:
     verb: ClassVar[str] = "decompressed"
     input_kind: ClassVar[str] = f"{SUFFIX} files"
+    copies_refusals: ClassVar[bool] = False
 
     model: "Model | str | None"
     rendition: Rendition
-    partial: bool
-    max_pixels: int
+    partial: bool = False
+    max_pixels: int = MAX_PIXELS
+    mirrors: bool = False  # the whole tree is being restored, so originals keep their very names
 
     def convert(self, data: bytes, threads: int | None) -> Converted:
         model = None if self.model is None else resolve_model(self.model)
@@ -127,18 +153,50 @@ class Decompression:
             PEAK_BYTES_PER_PIXEL * header.width * header.height // self.rendition.decoding_scale(header) ** 2
         )
 
-    def name_alone(self, source: Path) -> str:
-        extensions = output.FORMATS[self.rendition.format].extensions
-        if not _is_isth(source.name):
-            return source.name + extensions[0]
-        return source.stem if source.stem.lower().endswith(extensions) else source.stem + extensions[0]
+    def check_output(self, data: bytes, target: Path) -> bool:
+        """Only a restored JPEG can be proved, since any other format has many right files."""
+        if target.stat().st_size == 0:
+            raise Unfit("it is empty")
+        header = container.read_header(data)
+        if not (header.is_original and self.rendition.restores(header)):
+            return False
+        digest = container.File(data).metadata().digest
+        if digest and digest != digest_of(target.read_bytes()):
+            raise Unfit("it is not the JPEG that was stored")
+        return bool(digest)
 
-    def name_in_batch(self, source: Path) -> str:
-        """a.png.isth has the first claim to a.png; beside it, a.isth becomes a.png.png."""
-        name = self.name_alone(source)
+    def name_alone(self, source: Path, data: bytes) -> str:
+        return self._naming(source, data)[0]
+
+    def name_in_batch(self, source: Path, data: bytes | None = None) -> str:
+        """a.png.isth has the first claim to a.png; beside it, a.isth becomes a.png.png.
+
+        Until `data` is known, an original's name is a guess.
+        """
+        name, extension = self._naming(source, data)
         while name != source.stem and os.path.lexists(source.with_name(name + SUFFIX)):
-            name += output.FORMATS[self.rendition.format].extensions[0]
+            name += extension
         return name
+
+    def _naming(self, source: Path, data: bytes | None) -> tuple[str, str]:
+        """The name, and the format's usual extension."""
+        stem, keeps_name = source.stem if is_isth(source.name) else source.name, False
+        if self.rendition.format != ORIGINAL:
+            extensions = output.FORMATS[self.rendition.format].extensions
+        elif data is None:
+            extensions, keeps_name = (".png",), True
+        else:
+            from isthmus.pictures import original
+
+            file = container.File(data)
+            extensions = original.format_of(file).extensions
+            keeps_name = original.is_as_it_came(file) and (self.mirrors or Path(stem).suffix[1:2].isalpha())
+        is_named = is_isth(source.name) and (keeps_name or stem.lower().endswith(extensions))
+        return stem if is_named else stem + extensions[0], extensions[0]
+
+    def takes_name_of(self, other: Path) -> Path | None:
+        rival = other.with_name(other.name + SUFFIX)
+        return rival if os.path.lexists(rival) and self.name_in_batch(rival) == other.name else None
 
     def is_output_name(self, name: str) -> bool:
         return Path(name).suffix.lower() in PICTURE_SUFFIXES
@@ -147,7 +205,7 @@ class Decompression:
         return False  # a picture may be an original, and as an input it is safe from --force
 
     def considers(self, name: str) -> bool:
-        return _is_isth(name) and not name.startswith(_SIDECAR)
+        return is_isth(name) and not name.startswith(_SIDECAR)
 
     def accepts(self, source: Path) -> bool:
         return source.is_file() or not source.exists()
@@ -156,5 +214,5 @@ class Decompression:
 Operation = Compression | Decompression
 
 
-def _is_isth(name: str) -> bool:
+def is_isth(name: str) -> bool:
     return name.lower().endswith(SUFFIX)

@@ -14,15 +14,14 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, redirect_stdout
-from typing import Any
+from typing import Any, Generic
 from urllib.parse import urlsplit
 
 import click
 
 import isthmus
 from isthmus.cli.extras import needing_extra
-from isthmus.cli.jobs import Converted
-from isthmus.cli.operations import Operation
+from isthmus.cli.jobs import Given, Made, Work
 from isthmus.errors import IsthmusError, OptionError
 from isthmus.system.terminal import say, unwind_on_sigterm
 
@@ -39,7 +38,9 @@ _NODES_ONLY = (
 
 
 @contextmanager
-def connect(address: str, operation: Operation, cores: int | None, *, quiet: bool) -> Iterator["RayExecutor"]:
+def connect(
+    address: str, operation: Work[Given, Made], cores: int | None, *, quiet: bool
+) -> Iterator["RayExecutor[Given, Made]"]:
     """Join the cluster at `address`, or start one on this machine for "local"."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     options: dict[str, Any] = {}
@@ -112,10 +113,10 @@ def _check_reachable(address: str) -> None:
         raise IsthmusError(f"cannot reach Ray at {address}: {error.strerror or error}") from None
 
 
-class RayExecutor:
+class RayExecutor(Generic[Given, Made]):
     """One single-core task a file."""
 
-    def __init__(self, operation: Operation, cores: int | None) -> None:
+    def __init__(self, operation: Work[Given, Made], cores: int | None) -> None:
         import ray
 
         self._cores = cores
@@ -138,7 +139,7 @@ class RayExecutor:
         # Twice the cores hides the transfers, and shows an autoscaler that there is demand for more.
         return min(self._cores or max(2 * self._cluster_cores, 4), MAX_FILES_IN_FLIGHT)
 
-    def convert(self, data: bytes) -> Converted:
+    def convert(self, data: Given) -> Made:
         # A request that no node can meet would wait for ever.
         memory = min(self._operation.memory_needed(data), self._node_memory) // _MEMORY_UNIT * _MEMORY_UNIT
         return self._run(data, {"memory": memory} if memory else {})
@@ -148,7 +149,7 @@ class RayExecutor:
         with self._submitting:
             self._closed = True
 
-    def _run(self, data: bytes | None, resources: dict[str, int]) -> Any:
+    def _run(self, data: Given | None, resources: dict[str, int]) -> Any:
         from ray.exceptions import RayError, RayTaskError
 
         with self._submitting:
@@ -181,7 +182,7 @@ def _version() -> str:
     return isthmus.__version__
 
 
-def _convert(version: str, packed_operation: bytes, data: bytes | None) -> Converted | None:
+def _convert(version: str, packed_operation: bytes, data: object) -> object:
     """The task. Without `data` it only checks that this worker could do the work."""
     if version != _version():
         raise IsthmusError(f"a Ray worker has Isthmus {_version()}, and this machine has {version}")
@@ -190,6 +191,6 @@ def _convert(version: str, packed_operation: bytes, data: bytes | None) -> Conve
 
 
 @functools.lru_cache(maxsize=1)
-def _unpack(packed_operation: bytes) -> Operation:
+def _unpack(packed_operation: bytes) -> Work[Any, Any]:
     """Once a worker. Left to Ray, the model would be checked and prepared again for each file."""
     return pickle.loads(packed_operation)

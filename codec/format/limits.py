@@ -6,6 +6,7 @@ from isthmus.errors import LimitError
 MAX_PIXELS = _core.DEFAULT_MAX_PIXELS
 # Rows and columns are padded while they are coded, so a thin picture costs more than its pixel count says.
 MAX_SIDE = _core.MAX_SIDE
+MAX_ERROR = _core.MAX_ERROR
 MAX_METADATA_BYTES = _core.MAX_METADATA_BYTES  # for each of ICC, EXIF and XMP, uncompressed
 
 

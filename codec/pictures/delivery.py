@@ -1,6 +1,5 @@
 """From a `.isth` file to a file in the size and format that someone asked for."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 

@@ -29,7 +29,7 @@ _ORIENTATION_LIMIT = 1 << 10  # segments: a file with more is still stored, and 
 
 
 def store(data: bytes, model: Model, strip: bool, settings: _core.Settings) -> bytes:
-    kept = _stripped(data) if strip else data
+    kept = stripped(data) if strip else data
     return encoding.store_jpeg(
         kept,
         model,
@@ -92,7 +92,7 @@ def _orientation(described: Decoded) -> int:
     return exif.orientation(described.metadata.exif) or xmp.orientation(described.metadata.xmp) or 1
 
 
-def _stripped(data: bytes) -> bytes:
+def stripped(data: bytes) -> bytes:
     """Whatever follows the picture goes too, since gain maps and videos have metadata of their own."""
     parts, copied, stop, tally = [], 0, len(data), Tally("JPEG", "segments")
     for marker, start, end in _segments(data):

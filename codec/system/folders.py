@@ -1,6 +1,8 @@
-"""Walking through a folder and its subfolders."""
+"""Walking through a folder and its subfolders, and making folders."""
 
+import errno
 import os
+import stat
 from collections.abc import Callable, Iterator
 from operator import attrgetter
 from pathlib import Path
@@ -9,18 +11,21 @@ from isthmus.errors import UnsupportedFormatError
 
 
 def walk(
-    top: Path, passes_over: Callable[[Path], bool], *, in_order: bool = False
+    top: Path, passes_over: Callable[[Path], bool], *, in_order: bool = False, with_folders: bool = False
 ) -> Iterator[tuple[Path, OSError | None]]:
     """All that is not a folder, with None, and each folder that cannot be read, with its error.
 
     Links are not followed, and a subfolder that `passes_over` accepts is not entered. A folder's files
     come before its subfolders. Their names are held in memory only to be put `in_order`.
+    `with_folders` gives each folder too, before its contents.
     """
     waiting = [top]
     while waiting:
         folder, subfolders = waiting.pop(), []
         try:
             with os.scandir(folder) as entries:
+                if with_folders:
+                    yield folder, None
                 for entry in sorted(entries, key=attrgetter("name")) if in_order else entries:
                     if entry.is_dir(follow_symlinks=False):
                         subfolders.append(folder / entry.name)
@@ -50,6 +55,19 @@ def walk_files(
             skip(path, UnsupportedFormatError("it is not a regular file"))  # A pipe would wait for ever.
         else:
             yield path
+
+
+def make_folder(folder: Path, like: Path | None = None) -> None:
+    """With any parents. Each new folder is no more open to others than its counterpart in `like`."""
+    if folder.is_dir():
+        return
+    if folder.parent != folder:
+        make_folder(folder.parent, like and like.parent)
+    try:
+        folder.mkdir(like.stat().st_mode & 0o777 | 0o700 if like else 0o777)
+    except FileExistsError:  # Another run has made it, or the name is a file's or a broken link's.
+        if not stat.S_ISDIR(folder.stat().st_mode):
+            raise NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR), str(folder)) from None
 
 
 def _is_hidden(path: Path) -> bool:

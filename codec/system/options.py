@@ -1,5 +1,6 @@
-"""Numbers as people give them, in arguments, flags and settings."""
+"""Numbers and paths as people give them, in arguments, flags and settings."""
 
+import os
 import re
 from numbers import Integral
 
@@ -16,6 +17,13 @@ def parse_size(text: str) -> int:
         if size := int(whole + fraction) * _SIZE_UNITS[unit] // 10 ** len(fraction):
             return size
     raise OptionError(f"{text!r} is not a size such as 20000, 200k or 1.5M")
+
+
+def check_path(name: str) -> None:
+    if not name:  # An unset shell variable must not mean "this folder".
+        raise OptionError("a file name is empty")
+    if re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", name) and not os.path.lexists(name):
+        raise OptionError(f"{name} is a URL, and only local files and folders can be read or written")
 
 
 def positive(name: str, value: object) -> int:

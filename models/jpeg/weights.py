@@ -15,7 +15,7 @@ from isthmus.models.model_file import (
 )
 
 POSITIONS, NETWORKS = 64, 65  # the last network is for a block's reach
-INPUTS, HIDDEN, OUTPUTS = 40, 32, 16
+INPUTS, HIDDEN, OUTPUTS = 40, 16, 16
 GUESSES, REACHES = 7, 15
 OWN_TAPS, NEAR_TAPS = 8, 4
 LAYERS = "first", "last"

@@ -75,8 +75,7 @@ def test_a_palette_is_resampled_as_colours(transparent):
     stripes.putpalette([200, 0, 0, 0, 0, 200])
     stripes.info = {"transparency": 1} if transparent else {}
     expected = (200, 0, 0, 128) if transparent else (100, 0, 100)
-    header = container.read_header(isthmus.compress(stripes))
-    file, _ = Rendition("png", width=8).make(header, lambda **_: stripes, 1)
+    file = Rendition("png", width=8).deliver(isthmus.compress(stripes, lossless=True)).file
     assert Image.open(io.BytesIO(file)).getpixel((4, 4)) == pytest.approx(expected, abs=2)
 
 
