@@ -7,7 +7,7 @@ from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
 import isthmus
-from isthmus.server import headers, images, page, problems, replies, routes
+from isthmus.server import headers, images, page, problems, replies, routes, static_files
 from isthmus.server.access_log import AccessLog
 from isthmus.server.catalogue import Catalogue
 from isthmus.server.metrics import Metrics
@@ -35,7 +35,7 @@ def create_app(settings: Settings) -> FastAPI:
         "URLs. If it has an API key, send `Authorization: Bearer KEY`. Errors are "
         "`application/problem+json`.",
         lifespan=lifespan,
-        # The stock pages run scripts from another site; page.py has one that needs no network.
+        # The stock pages run scripts from another site; static_files.py has one that needs no network.
         docs_url=None,
         redoc_url=None,
         # Behind a proxy, the redirect would name the wrong host or scheme.
@@ -48,6 +48,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.include_router(routes.unguarded)
     if settings.page:
         app.include_router(page.router)
+        static_files.install(app)
     problems.install(app)
 
     # Each is added outside the one before.

@@ -13,6 +13,7 @@ import isthmus
 from isthmus.format import container
 from isthmus.format.container import Header
 from isthmus.format.limits import check_dimensions
+from isthmus.format.models import Model
 from isthmus.format.signatures import MEDIA_TYPE
 from isthmus.pictures import delivery
 from isthmus.pictures.delivery import Rendition
@@ -64,13 +65,20 @@ async def image(
         caching = {"ETag": tag, **_caching(settings, negotiated=options.format is None)}
         if _has_tag(request, tag):
             return Response(status_code=304, headers=caching)
-        if rendition:
+        hides_jpeg_tags = header.coding == "jpeg" and not settings.send_metadata
+        if rendition or hides_jpeg_tags:
             pool.refuse_if_full()
         await request.state.transfer.take(size, "the stored file")
         data = await pool.inspect(partial(file.read, size))
 
     if rendition:
         reply = await service.decompress(request, data, rendition)
+    elif hides_jpeg_tags:
+        work = partial(_without_tags, data, service.model_for(header), settings.max_pixels)
+        outcome = await service.run(request, header.size_at(1), work)
+        reply = replies.file_reply(
+            outcome.value, MEDIA_TYPE, header.size_at(1), size, header.model_id, outcome
+        )
     else:
         stored = await pool.inspect(partial(_as_stored, data, settings.send_metadata))
         reply = replies.file_reply(stored, MEDIA_TYPE, header.size_at(1), size, header.model_id)
@@ -103,6 +111,16 @@ def _as_stored(data: bytes, with_metadata: bool) -> bytes:
         return container.without_metadata(data)
     isthmus.info(data)  # so that no cache keeps a damaged file
     return data
+
+
+def _without_tags(data: bytes, model: Model | None, max_pixels: int, threads: int) -> bytes:
+    """A stored JPEG's metadata lies inside it, so it is stored afresh, with the same coefficients."""
+    if not container.File(data).header.is_original:
+        return data
+    jpeg = isthmus.restore(data, model=model, threads=threads, max_pixels=max_pixels)
+    return isthmus.compress(
+        jpeg, lossless=True, strip=True, model=model, threads=threads, max_pixels=max_pixels
+    )
 
 
 def _caching(settings: Settings, *, negotiated: bool) -> dict[str, str]:

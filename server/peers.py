@@ -1,112 +1,121 @@
-"""For the page: the sizes of JPEG, WebP and AVIF at the PSNR that Isthmus reached."""
+"""For the page: the AVIF, WebP or JPEG file of a picture that comes nearest to a given size."""
 
 import io
-import math
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from functools import cache
 from threading import Event
-from typing import Any, NamedTuple
+from typing import Any, Literal
 
-from PIL import Image, ImageChops, ImageStat
+from PIL import Image
 
-from isthmus.pictures.output import FORMATS
+from isthmus.errors import LimitError
+from isthmus.format.metadata import Metadata
+from isthmus.pictures.output import FORMATS, carry_colour
+from isthmus.system.notices import notify
 
-# Pillow's defaults, which are what most people would get, and JPEG's free Huffman optimisation.
-_PEERS: dict[str, dict[str, Any]] = {"avif": {}, "webp": {}, "jpeg": {"optimize": True}}
-_TILE, _TILES_A_SIDE = 128, 6
-_WHOLE_TRIES = 3
-_NEAR_ENOUGH = 0.025  # of the squared error: about 0.1 dB
+Name = Literal["avif", "webp", "jpeg"]
+# "smallest" and "largest": the format goes no further. "nearest": its settings step over the size.
+Fit = Literal["same", "nearest", "smallest", "largest"]
 
+_SAME = 0.04  # about one step of AVIF's quantiser
+# Over these many bits a pixel, a photograph is better served by full chroma.
+_FULL_CHROMA_RATES = {"avif": 1.0, "jpeg": 2.5}
+_TILE, _TILES_A_SIDE = 128, 4
+_WHOLE_TRIES = 4
+_TOP_QUALITY = 100
 
-class _Trial(NamedTuple):
-    size: int
-    error: float
-
-
-_Trials = Callable[[int], _Trial]  # from a peer's quality setting
+_Encoder = Callable[[int], bytes]  # from the format's own quality setting
 
 
 @dataclass(frozen=True)
-class Coded:
-    name: str
-    size: int
-    psnr: float | None  # None when the picture came back exactly
+class Peer:
+    file: bytes
+    setting: str
+    fit: Fit
 
 
-def compare(
-    original: Image.Image, decoded: Image.Image, size: int, threads: int, abandoned: Event
-) -> list[Coded]:
-    """Isthmus's result, then each peer's that can hold the picture. All are measured on the whole of it.
+def at_size(
+    image: Image.Image, format: Name, size: int, *, graphics: bool, threads: int, abandoned: Event
+) -> Peer:
+    """The file has the picture's colour profile, and no other metadata.
 
-    Each peer is given the metadata that Isthmus kept. JPEG is given the picture flattened onto white.
     The search takes seconds and a moved slider makes it useless, so it stops once `abandoned` is set.
     """
-    metadata = {key: decoded.info[key] for key in ("icc_profile", "exif", "xmp") if key in decoded.info}
-    target = _error(original, decoded)
-    sample = _sample(original)
-    sample_target = _error(sample, _sample(decoded))
-    results = [Coded("Isthmus", size, _psnr(target))]
-    for format, defaults in _PEERS.items():
-        if max(original.size) > FORMATS[format].max_side:
-            continue
-        options = defaults | metadata | {"max_threads": threads}
-        on_whole = _trials(original, format, options, abandoned)
-        on_sample = on_whole if sample is original else _trials(sample, format, options, abandoned)
-        try:
-            nearest = _match(on_whole, target, on_sample, sample_target)
-        except (OSError, ValueError, KeyError, SyntaxError):  # no such writer, or it refuses this metadata
-            continue
-        results.append(Coded(FORMATS[format].title, nearest.size, _psnr(nearest.error)))
-    return results
+    target = FORMATS[format]
+    if max(image.size) > target.max_side:
+        raise LimitError(f"{target.title} holds at most {target.max_side:,} pixels a side")
+    image, profile = carry_colour(image, Metadata.from_info(image.info), target)
+    if image.has_transparency_data and not target.holds_alpha:
+        notify(f"{target.title} has no transparency, so it is shown on white")
+        image, cutout = Image.new(image.mode[:-1], image.size, "white"), image
+        image.paste(cutout, mask=cutout)
 
+    # Otherwise Pillow's defaults, which are what most people get.
+    options: dict[str, Any] = {"icc_profile": profile, "max_threads": threads, "optimize": True}
+    if format in _FULL_CHROMA_RATES:
+        rate = 8 * size / (image.width * image.height)
+        options["subsampling"] = "4:4:4" if graphics or rate > _FULL_CHROMA_RATES[format] else "4:2:0"
 
-def _match(on_whole: _Trials, target: float, on_sample: _Trials, sample_target: float) -> _Trial:
-    """Search on the sample, then take Newton steps on the whole picture, which the sample only resembles."""
-    quality = _nearest_quality(on_sample, sample_target)
-    tried = []
-    for _ in range(_WHOLE_TRIES):
-        tried.append(on_whole(quality))
-        excess = tried[-1].error - target
-        if abs(excess) <= _NEAR_ENOUGH * target:
-            break
-        # Over ten settings, since from one to the next an encoder's error can even rise.
-        low, high = max(quality - 5, 0), min(quality + 5, 100)
-        slope = (on_sample(low).error - on_sample(high).error) / (high - low)
-        if slope <= 0:
-            break
-        quality = min(max(quality + round(excess / slope), 0), 100)
-    return min(tried, key=lambda trial: abs(trial.error - target))
-
-
-def _nearest_quality(trials: _Trials, target: float) -> int:
-    low, high = 0, 100
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (middle, high) if trials(middle).error > target else (low, middle)
-    return min(low, high, key=lambda quality: abs(trials(quality).error - target))
-
-
-def _trials(image: Image.Image, format: str, options: dict[str, Any], abandoned: Event) -> _Trials:
-    source = image if FORMATS[format].holds_alpha else _on_white(image)
-
-    @cache
-    def at_quality(quality: int) -> _Trial:
+    def save(picture: Image.Image, **setting: Any) -> bytes:
         if abandoned.is_set():
             raise CancelledError
         file = io.BytesIO()
-        source.save(file, format, quality=quality, **options)
-        size = file.tell()
-        with Image.open(file, formats=[format]) as decoded:
-            return _Trial(size, _error(image, decoded))
+        picture.save(file, format, **options, **setting)
+        return file.getvalue()
 
-    return at_quality
+    sample = _sample(image)
+    on_sample = cache(lambda quality: save(sample, quality=quality))
+    on_whole = on_sample if sample is image else lambda quality: save(image, quality=quality)
+    growth = image.width * image.height / (sample.width * sample.height)
+    quality, file = _search(on_whole, on_sample, growth, size)
+    fit = _fit(len(file), size, quality)
+    if format == "webp" and (graphics or fit == "largest"):
+        exact = save(image, lossless=True)
+        if len(exact) <= size * (1 + _SAME):
+            return Peer(exact, "lossless", _fit(len(exact), size, _TOP_QUALITY))
+        if fit == "largest":
+            fit = "nearest"
+    chroma = options.get("subsampling") if image.mode in ("RGB", "RGBA") else None
+    return Peer(file, f"quality {quality}" + (f", {chroma}" if chroma else ""), fit)
+
+
+def _fit(reached: int, size: int, quality: int) -> Fit:
+    if abs(reached - size) <= _SAME * size:
+        return "same"
+    if reached > size:
+        return "smallest" if quality == 0 else "nearest"
+    return "largest" if quality == _TOP_QUALITY else "nearest"
+
+
+def _search(on_whole: _Encoder, on_sample: _Encoder, growth: float, size: int) -> tuple[int, bytes]:
+    """The sample chooses each setting to try, and each try corrects how much larger the whole is."""
+    tried: dict[int, bytes] = {}
+    for _ in range(_WHOLE_TRIES):
+        quality = _nearest_quality(on_sample, size / growth)
+        if quality in tried:
+            break
+        tried[quality] = on_whole(quality)
+        if abs(len(tried[quality]) - size) <= _SAME * size / 2:
+            break
+        growth = len(tried[quality]) / len(on_sample(quality))
+    return min(tried.items(), key=lambda trial: abs(len(trial[1]) - size))
+
+
+def _nearest_quality(encode: _Encoder, size: float) -> int:
+    low, high = 0, _TOP_QUALITY
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if len(encode(middle)) < size else (low, middle)
+    # Neighbouring settings often give one file, and an end of the range must be known as one.
+    ends_first = (high, low) if high == _TOP_QUALITY else (low, high)
+    return min(ends_first, key=lambda quality: abs(len(encode(quality)) - size))
 
 
 def _sample(image: Image.Image) -> Image.Image:
     """A mosaic of tiles from all over a large picture, so that the search costs the same at any size."""
-    if max(image.size) <= _TILE * _TILES_A_SIDE:
+    if image.width * image.height <= 2 * (_TILE * _TILES_A_SIDE) ** 2:
         return image
     tile_width, tile_height = (min(_TILE, side) for side in image.size)
     columns, rows = (max(1, min(_TILES_A_SIDE, side // _TILE)) for side in image.size)
@@ -119,19 +128,3 @@ def _sample(image: Image.Image) -> Image.Image:
             tile = image.crop((left, top, left + tile_width, top + tile_height))
             mosaic.paste(tile, (column * tile_width, row * tile_height))
     return mosaic
-
-
-def _on_white(image: Image.Image) -> Image.Image:
-    if not image.has_transparency_data:
-        return image
-    return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
-
-
-def _error(first: Image.Image, second: Image.Image) -> float:
-    """Mean squared error over red, green and blue, as seen on white."""
-    difference = ImageChops.difference(_on_white(first).convert("RGB"), _on_white(second).convert("RGB"))
-    return sum(rms**2 for rms in ImageStat.Stat(difference).rms) / 3
-
-
-def _psnr(error: float) -> float | None:
-    return 10 * math.log10(255**2 / error) if error else None

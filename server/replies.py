@@ -16,7 +16,7 @@ HEADERS = {
     "Isthmus-Height": "Its height.",
     "Isthmus-Input-Size": "Bytes in the file that was sent, or is stored.",
     "Isthmus-Output-Size": "Bytes in the reply.",
-    "Isthmus-Model-Id": "The id of the model that was used.",
+    "Isthmus-Model-Id": "The id of the model that was used. Absent for a coding that has none.",
     "Isthmus-Notices": "A JSON list of what was dropped or changed. Absent when nothing was.",
     "Server-Timing": "Milliseconds spent waiting (`queue`) and working (`codec`).",
     "Content-Disposition": "The name of the upload, with the new extension.",
@@ -48,9 +48,10 @@ def file_reply(
         "Isthmus-Height": str(size[1]),
         "Isthmus-Input-Size": str(input_size),
         "Isthmus-Output-Size": str(len(file)),
-        "Isthmus-Model-Id": model_id,
         "X-Content-Type-Options": "nosniff",
     }
+    if model_id:
+        headers["Isthmus-Model-Id"] = model_id
     if outcome:
         queue, codec = 1000 * outcome.queue_seconds, 1000 * outcome.codec_seconds
         headers["Server-Timing"] = f"queue;dur={queue:.1f}, codec;dur={codec:.1f}"

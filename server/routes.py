@@ -12,6 +12,7 @@ from isthmus.format import container
 from isthmus.format.limits import check_dimensions
 from isthmus.format.models import default_model
 from isthmus.format.signatures import MEDIA_TYPE
+from isthmus.pictures import stored_jpeg
 from isthmus.pictures.delivery import Rendition
 from isthmus.pictures.output import FORMATS
 from isthmus.server import problems, replies, upload
@@ -45,9 +46,15 @@ async def compress(
     request: Request, options: Annotated[CompressOptions, Query()], service: CurrentService
 ) -> Response:
     """Compress a picture, to the same bytes as `isthmus compress`."""
-    encode = service.encoder(request, options)
+    encode = service.encoder(options)
     picture = await service.admit(request)
-    outcome = await service.run(request, await service.measure(picture), partial(encode, picture.data))
+    if (options.lossless or options.max_error == 0) and picture.data.startswith(stored_jpeg.START):
+        size = await service.pool.inspect(
+            partial(stored_jpeg.measure, picture.data, service.settings.max_pixels)
+        )
+    else:
+        size = await service.measure(picture)
+    outcome = await service.run(request, size, partial(encode, picture.data))
     service.metrics.count_compression(len(picture.data), len(outcome.value))
     header = container.read_header(outcome.value)  # its size is upright, as the input's may not be
     reply = replies.file_reply(
@@ -60,7 +67,9 @@ async def compress(
 @guarded.post(
     "/v1/decompress",
     response_class=Response,
-    responses=replies.described("The picture.", (output.media_type for output in FORMATS.values()))
+    responses=replies.described(
+        "The picture.", [*(output.media_type for output in FORMATS.values()), "image/gif"]
+    )
     | problems.described(406, *UPLOAD_PROBLEMS),
     dependencies=[Depends(refuse_repeated_options)],
     openapi_extra=upload.described("The `.isth` file"),
@@ -71,14 +80,11 @@ async def decompress(
     """Decompress a `.isth` file, to the same bytes as `isthmus decompress`."""
     format = options.format or Accept(request).best()
     rendition = Rendition(
-        format, options.scale, options.width, options.height, options.quality, options.strip
+        str(format), options.scale, options.width, options.height, options.quality, options.strip
     )
     model = None if options.model is None else service.catalogue.named(options.model)
     file = await service.admit(request)
-    reply = await service.decompress(request, file.data, rendition, model)
-    reply.headers["Content-Disposition"] = replies.content_disposition(
-        file.name, FORMATS[format].extensions[0]
-    )
+    reply = await service.decompress(request, file.data, rendition, model, file.name)
     reply.headers["Vary"] = "Accept"
     return reply
 

@@ -4,12 +4,16 @@ from enum import IntEnum, StrEnum
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from isthmus.format import container, models
+from isthmus import _core
+from isthmus.format import container, encoding, models
+from isthmus.pictures.delivery import ORIGINAL
 from isthmus.pictures.output import FORMATS, format_named
 
 # Built from the codec's own lists, which mypy cannot follow.
 Tune = StrEnum("Tune", list(models.TUNES))  # type: ignore[misc]
+Coding = StrEnum("Coding", list(encoding.CODINGS))  # type: ignore[misc]
 Format = StrEnum("Format", list(FORMATS))  # type: ignore[misc]
+FormatOrOriginal = StrEnum("FormatOrOriginal", [*FORMATS, ORIGINAL])  # type: ignore[misc]
 Scale = IntEnum("Scale", {f"BY_{scale}": scale for scale in container.SCALES})  # type: ignore[misc]
 
 DEFAULT_TUNE = Tune("perceptual")
@@ -22,21 +26,31 @@ class Options(BaseModel):
 
 
 class CompressOptions(Options):
-    quality: float = Field(
-        75, ge=0, le=100, description="From 30 to 90, about the SSIMULACRA 2 score of a photograph."
+    # No default is declared, or /docs would send it along with the options that replace it.
+    quality: float | None = Field(
+        None,
+        ge=0,
+        le=100,
+        description="75 by default. From 30 to 90, about a photograph's SSIMULACRA 2 score.",
     )
     tune: Tune = Field(DEFAULT_TUNE, description="Picks a shipped model, unless `model` is given.")
-    model: str | None = Field(None, description="A name from `/v1/models`.")
+    model: str | None = Field(None, description="A name from `/v1/models`. It means `coding=photo`.")
     target_size: str | None = Field(
         None,
         description="A budget in bytes, such as `20000` or `200k`, in place of `quality`.",
-        examples=["200k"],
     )
     strip: bool = Field(False, description="Leave out EXIF and XMP. Colour and orientation stay right.")
+    lossless: bool = Field(
+        False, description="Keep every sample, with up to 16 bits. A JPEG comes back byte for byte."
+    )
+    max_error: int | None = Field(
+        None, ge=0, le=_core.MAX_ERROR, description="The most that any sample may be off."
+    )
+    coding: Coding = Field(Coding("auto"), description="`auto` chooses by the picture.")
+    drop_hidden: bool = Field(False, description="Let the encoder choose the colours under alpha 0.")
 
 
 class PictureOptions(Options):
-    format: Format | None = Field(None, description="Without it, `Accept` decides. `jpg` means `jpeg`.")
     width: int | None = Field(
         None, ge=1, le=_LARGEST_BOUND, description="Shrink the picture to fit. It is never enlarged."
     )
@@ -47,19 +61,25 @@ class PictureOptions(Options):
         None, ge=0, le=100, description="For JPEG, AVIF or WebP, on that format's own scale."
     )
 
-    @field_validator("format", mode="before")
+    @field_validator("format", mode="before", check_fields=False)
     @classmethod
     def _any_spelling(cls, format: object) -> object:
         return format_named(format) if isinstance(format, str) else format
 
 
 class DecompressOptions(PictureOptions):
+    format: FormatOrOriginal | None = Field(
+        None,
+        description="Without it, `Accept` decides. `jpg` means `jpeg`. `original` gives back a stored JPEG "
+        "byte for byte, and any other lossless file in the format that it came in.",
+    )
     scale: Scale = Field(Scale(1), description="Divides each side, and decodes only the coarse levels.")
     model: str | None = Field(None, description="A name from `/v1/models`. The file's own by default.")
     strip: bool = Field(False, description="Leave out EXIF and XMP. Colour and orientation stay right.")
 
 
 class ImageOptions(PictureOptions):
+    format: Format | None = Field(None, description="Without it, `Accept` decides. `jpg` means `jpeg`.")
     v: str | None = Field(None, description="Has no effect. Change it to get past a cache.")
 
 
@@ -70,19 +90,23 @@ class FileInfo(BaseModel):
     channels: int = Field(description="1 grey, 2 grey and alpha, 3 RGB, 4 RGBA.")
     bit_depth: int = Field(description="Bits a sample.")
     has_alpha: bool = Field(description="Whether the picture has transparency.")
-    model_id: str = Field(description="The model that decodes the file.")
+    model_id: str = Field(description="The model that decodes the file, or empty if it needs none.")
     model_name: str | None = Field(description="Its name, or null if this service does not have it.")
     size: int = Field(description="Bytes in the file.")
     icc_size: int = Field(description="Bytes of ICC profile, or 0.")
     exif_size: int = Field(description="Bytes of EXIF, or 0.")
     xmp_size: int = Field(description="Bytes of XMP, or 0.")
     prefix_sizes: dict[int, int] = Field(description="For each scale, how many bytes of the file hold it.")
+    coding: str = Field(description="`photo`, `graphics`, or `jpeg` for a JPEG file that is stored whole.")
+    lossless: bool = Field(description="Whether the samples that were coded come back exactly.")
+    max_error: int | None = Field(description="No sample is further off. Null if nothing is promised.")
+    original: bool = Field(description="Whether `format=original` gives the very JPEG that was compressed.")
 
 
 class ModelInfo(BaseModel):
     name: str = Field(description="What the `model` option takes.")
     id: str = Field(description="What files made with it carry.")
-    tune: str = Field(description="What it was trained for.")
+    tune: str = Field(description="`perceptual` or `psnr` if it is lossy; `lossless`; or `jpeg`.")
     shipped: bool = Field(description="Whether every install of Isthmus has it.")
 
 

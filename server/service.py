@@ -16,7 +16,6 @@ from isthmus.format import container
 from isthmus.format.limits import check_dimensions
 from isthmus.format.models import Model
 from isthmus.pictures.delivery import Rendition
-from isthmus.pictures.output import FORMATS
 from isthmus.server import replies
 from isthmus.server.catalogue import Catalogue
 from isthmus.server.headers import HeaderReader
@@ -38,38 +37,55 @@ class Service:
     pool: Pool
     headers: HeaderReader
 
-    def encoder(self, request: Request, options: CompressOptions) -> Callable[[bytes, int], bytes]:
+    def encoder(self, options: CompressOptions) -> Callable[[bytes, int], bytes]:
         """Check the options, before any upload is read, and give encode(picture, threads)."""
-        if options.target_size is not None and "quality" in request.query_params:
-            raise OptionError("give quality or target_size, not both")
+        rivals = {
+            "target_size": options.target_size is not None,
+            "lossless": options.lossless,
+            "max_error": options.max_error is not None,
+        }
+        for name, is_given in rivals.items():
+            if is_given and options.quality is not None:
+                raise OptionError(f"give quality or {name}, not both")
         budget = None if options.target_size is None else parse_size(options.target_size)
         model = None if options.model is None else self.catalogue.named(options.model)
         return lambda picture, threads: isthmus.compress(
             picture,
-            quality=options.quality,
-            tune=options.tune,
             model=model,
             threads=threads,
             target_size=budget,
-            strip=options.strip,
             max_pixels=self.settings.max_pixels,
+            **options.model_dump(exclude={"model", "target_size"}, exclude_none=True),
         )
 
     async def decompress(
-        self, request: Request, data: bytes, rendition: Rendition, model: Model | None = None
+        self,
+        request: Request,
+        data: bytes,
+        rendition: Rendition,
+        model: Model | None = None,
+        name: str | None = None,
     ) -> Response:
+        """With the upload's `name`, the reply is one to save."""
         header, max_pixels = container.read_header(data), self.settings.max_pixels
         check_dimensions(header.width, header.height, max_pixels)
-        model = model or self.catalogue.with_id(header.model_id)
-        if model is None:
+        model = model or self.model_for(header)
+        deliver = partial(rendition.deliver, data, model=model, max_pixels=max_pixels)
+        # A raster coding is decoded whole. So may a thumbnail's alpha be, so only one side is discounted.
+        discount = rendition.decoding_scale(header) if header.has_levels else 1
+        charge = header.width // discount, header.height
+        outcome = await self.run(request, charge, deliver)
+        file, size, format = outcome.value
+        reply = replies.file_reply(file, format.media_type, size, len(data), header.model_id, outcome)
+        if name is not None:
+            reply.headers["Content-Disposition"] = replies.content_disposition(name, format.extensions[0])
+        return reply
+
+    def model_for(self, header: container.Header) -> Model | None:
+        model = self.catalogue.with_id(header.model_id)
+        if model is None and header.model_id:
             raise ModelError(f"the file needs model {header.model_id}, which this service has not loaded")
-        decompress = partial(isthmus.decompress, data, model=model, max_pixels=max_pixels)
-        # A thumbnail's alpha plane may be unpacked at full size, so only one side is discounted.
-        charge = header.width // rendition.decoding_scale(header), header.height
-        outcome = await self.run(request, charge, partial(rendition.make, header, decompress))
-        file, size = outcome.value
-        media_type = FORMATS[rendition.format].media_type
-        return replies.file_reply(file, media_type, size, len(data), model.id, outcome)
+        return model
 
     async def admit(self, request: Request) -> Upload:
         """Read an upload that is bound for the pool, unless the pool has no place for it."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import isthmus
 from isthmus.cli.jobs import Converted
-from isthmus.errors import DamagedFileError, IsthmusError, UnsupportedFormatError
+from isthmus.errors import DamagedFileError, UnsupportedFormatError
 from isthmus.format import container
 from isthmus.format.limits import MAX_PIXELS, check_dimensions
 from isthmus.format.metadata import digest_of
@@ -63,12 +63,11 @@ class Compression:
         identify_picture(start)
 
     def memory_needed(self, data: bytes) -> int:
-        from isthmus.pictures.intake import measure
+        from isthmus.pictures import intake, stored_jpeg
 
-        try:
-            width, height = measure(data, self.max_pixels)
-        except IsthmusError:  # `convert` says why, unless it is a JPEG, which can be stored all the same.
-            return len(data)
+        width, height = (stored_jpeg if data.startswith(stored_jpeg.START) else intake).measure(
+            data, self.max_pixels
+        )
         return PEAK_BYTES_PER_PIXEL * width * height
 
     def check_output(self, data: bytes, target: Path) -> bool:
@@ -158,7 +157,7 @@ class Decompression:
         if target.stat().st_size == 0:
             raise Unfit("it is empty")
         header = container.read_header(data)
-        if not (header.is_original and self.rendition.restores(header)):
+        if self.rendition.strip or not (header.is_original and self.rendition.restores(header)):
             return False
         digest = container.File(data).metadata().digest
         if digest and digest != digest_of(target.read_bytes()):

@@ -65,8 +65,9 @@ class Rendition:
         return self.scale
 
     def restores(self, header: Header) -> bool:
-        """Whether the result is a stored JPEG's own bytes. To encode its pixels again would only lose."""
-        return header.coding == "jpeg" and self.format in (ORIGINAL, "jpeg") and not self._changes
+        """Whether the result is a stored JPEG's own coefficients. To encode its pixels again would only lose."""
+        is_whole = self.size(header) == header.size_at(1) and self.quality is None
+        return header.coding == "jpeg" and self.format in (ORIGINAL, "jpeg") and is_whole
 
     def deliver(
         self,
@@ -85,7 +86,12 @@ class Rendition:
         if self.restores(header):
             if self.format == ORIGINAL and not header.is_original:
                 notify("the JPEG was stripped of its metadata, so it is not the original file")
-            return Delivered(decoding.restore(file, model), header.size_at(1), FORMATS["jpeg"])
+            jpeg = decoding.restore(file, model)
+            if self.strip:
+                from isthmus.pictures.stored_jpeg import stripped
+
+                jpeg = stripped(jpeg)
+            return Delivered(jpeg, header.size_at(1), FORMATS["jpeg"])
         if self.format == ORIGINAL:
             from isthmus.pictures import original
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 from PIL import Image
@@ -13,6 +14,7 @@ from isthmus import _core
 from isthmus.errors import DamagedFileError, UnsupportedFormatError
 from isthmus.format import decoding, encoding
 from isthmus.format.container import Header
+from isthmus.format.limits import check_dimensions
 from isthmus.format.metadata import digest_of
 from isthmus.format.models import Model
 from isthmus.pictures import exif, intake, xmp
@@ -25,7 +27,7 @@ START = b"\xff\xd8"
 
 # The segments that say what the samples mean.
 _APPEARANCE = ((0xE0, b"JFIF\0"), (0xE2, b"ICC_PROFILE\0"), (0xEE, b"Adobe"))
-_ORIENTATION_LIMIT = 1 << 10  # segments: a file with more is still stored, and is only taken to be upright
+_HEADER_SEGMENTS = 1 << 10  # a file with more is still stored, and is only taken to be upright
 
 
 def store(data: bytes, model: Model, strip: bool, settings: _core.Settings) -> bytes:
@@ -38,6 +40,17 @@ def store(data: bytes, model: Model, strip: bool, settings: _core.Settings) -> b
         is_stripped=kept != data,
         settings=settings,
     )
+
+
+def measure(data: bytes, max_pixels: int) -> tuple[int, int]:
+    """As intake's, but for any file that can be stored: one with no frame counts as a pixel."""
+    frames = (
+        start for marker, start, _ in islice(_segments(data), _HEADER_SEGMENTS) if marker in jpeg.FRAMES
+    )
+    at = next(frames, len(data)) + 5
+    height, width = (max(1, int.from_bytes(data[side : side + 2])) for side in (at, at + 2))
+    check_dimensions(width, height, max_pixels)
+    return width, height
 
 
 def decode(data: bytes, header: Header, scale: int) -> decoding.Decoded:
@@ -77,7 +90,7 @@ def _segments(data: bytes) -> Iterator[tuple[int, int, int]]:
 def _described(data: bytes, trailer: bytes = b"") -> Decoded:
     """A picture of no size, with the metadata that comes before the first scan, where viewers look."""
     segments = []
-    for (marker, start, end), _ in zip(_segments(data), range(_ORIENTATION_LIMIT), strict=False):
+    for marker, start, end in islice(_segments(data), _HEADER_SEGMENTS):
         if marker == jpeg.SCAN:
             break
         if marker in jpeg.DESCRIPTIVE:

@@ -6,7 +6,7 @@ def test_only_health_and_the_static_pages_are_open(serve, problem):
     server = serve(api_key=KEY)
     paths = server.get("/openapi.json").json()["paths"]
     routes = [(method, path) for path, methods in paths.items() for method in methods if path != "/health"]
-    for method, path in [*routes, ("POST", "/page/compare"), ("POST", "/page/original")]:
+    for method, path in [*routes, ("POST", "/page/peer"), ("POST", "/page/original")]:
         response = server.client.request(method, path + "?bad=option")
         problem(response, 401)
         assert response.headers["www-authenticate"] == "Bearer"
@@ -48,5 +48,5 @@ def test_a_listed_origin_may_send_its_key_and_read_errors(serve):
 
 def test_the_page_can_be_turned_off(serve, problem):
     server = serve(page=False)
-    for path in "/", "/docs", "/static/page.js", "/page/compare":
+    for path in "/", "/docs", "/static/page.js", "/page/peer":
         problem(server.get(path), 404)

@@ -30,7 +30,7 @@ def test_a_declared_excess_is_refused_before_the_client_is_told_to_continue(serv
     assert connection.recv(12) == b"HTTP/1.1 413"
 
 
-@pytest.mark.parametrize("route", ["/v1/compress", "/v1/decompress", "/v1/info", "/page/compare"])
+@pytest.mark.parametrize("route", ["/v1/compress", "/v1/decompress", "/v1/info", "/page/original"])
 @pytest.mark.parametrize("content_type", ["image/png", "multipart/form-data; boundary=b"])
 def test_a_chunked_body_is_refused_while_it_is_still_coming(server, route, content_type):
     start = chunk(b'--b\r\nContent-Disposition: form-data; name="file"\r\n\r\n') + chunk(bytes(1000))

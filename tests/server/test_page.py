@@ -2,10 +2,12 @@
 
 import base64
 import io
+import re
 import shutil
 
+import numpy as np
 import pytest
-from PIL import Image, ImageChops
+from PIL import Image, ImageOps
 
 import isthmus
 
@@ -17,6 +19,13 @@ DROP = """([name, base64]) => {
     const dataTransfer = new DataTransfer();
     dataTransfer.items.add(new File([Uint8Array.from(atob(base64), (c) => c.charCodeAt(0))], name));
     document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+}"""
+SNAPSHOT = """async (image) => {
+    await image.decode();
+    const canvas = document.createElement("canvas");
+    Object.assign(canvas, { width: image.naturalWidth, height: image.naturalHeight });
+    canvas.getContext("2d").drawImage(image, 0, 0);
+    return canvas.toDataURL();
 }"""
 
 
@@ -39,7 +48,7 @@ def browser():
 def visit(browser):
     """Opens a page. The test fails on a script error, or if the page wants anything from another site."""
     faults = []
-    with browser.new_context() as context:
+    with browser.new_context(has_touch=True) as context:
 
         def open_page(server, path="/", width=1100):
             def check_origin(request):
@@ -65,29 +74,135 @@ def drop(page, name, data):
 
 
 def download(page):
+    expect(page.locator("#download[href]")).to_be_visible()
     with page.expect_download() as started:
         page.locator("#download").press("Enter")
     return started.value.suggested_filename, started.value.path().read_bytes()
 
 
-def test_a_dropped_picture_is_compared_and_its_download_can_be_viewed(server, visit, png, isth):
+def shown(page, side):
+    """The pixels of the picture on one side, as the browser has decoded them."""
+    expect(page.locator(f"#{side}:not(.stale)")).to_be_visible()
+    url = page.locator(f"#{side}").evaluate(SNAPSHOT)
+    return Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))).convert("RGB")
+
+
+def test_either_side_shows_any_version_and_the_peers_have_the_same_size(server, visit, png, isth):
     page = visit(server)
     drop(page, "photo.png", png)
-    expect(page.locator("tbody th")).to_have_text(["Original", "Isthmus", "AVIF", "WebP", "JPEG"])
     assert download(page) == ("photo.isth", isth)
+    assert np.array_equal(shown(page, "left"), Image.open(io.BytesIO(png)))
+    assert np.array_equal(shown(page, "right"), isthmus.decompress(isth))
+    for side, format in ("left", "webp"), ("right", "avif"):
+        page.get_by_label(f"{side} side").select_option(format)
+        peer = server.post(f"/page/peer?format={format}&size={len(isth)}", content=png).content
+        expect(page.locator(f"#{side}-label")).to_contain_text(f"{len(peer)} B")
+        difference = np.asarray(shown(page, side), int) - Image.open(io.BytesIO(peer))
+        assert np.abs(difference).mean() < 1
+
+    page.get_by_label("Left side").select_option("jpeg")
+    page.get_by_label("Quality").fill("0")
+    expect(page.locator("#left-label")).to_contain_text("JPEG cannot get as small as Isthmus's")
+
+
+def test_an_opened_file_shows_its_own_facts_and_not_the_last_options(server, visit, png, isth):
+    page = visit(server)
+    drop(page, "photo.png", png)
+    page.get_by_label("Lossless").check()
+    expect(page.get_by_label("Quality")).to_be_disabled()
+    exact = download(page)[1]
+    assert exact == isthmus.compress(png, lossless=True)
 
     drop(page, "no extension", isth)
-    expect(page.locator("#status")).to_contain_text("decoded")
-    expect(page.get_by_alt_text("Decoded by Isthmus")).to_be_visible()
-    expect(page.get_by_label("Wipe")).to_be_hidden()
-    assert Image.open(io.BytesIO(download(page)[1])).tobytes() == isthmus.decompress(isth).tobytes()
+    expect(page.locator("#facts")).to_contain_text("photo, lossy")
+    for name in "Wipe", "Options", "Sizes":
+        expect(page.get_by_label(name, exact=True)).to_be_hidden()
+    assert np.array_equal(shown(page, "right"), isthmus.decompress(isth))
+    assert np.array_equal(Image.open(io.BytesIO(download(page)[1])), isthmus.decompress(isth))
+
+    drop(page, "photo.png.isth", exact)
+    expect(page.locator("#facts")).to_contain_text("lossless")
+    name, original = download(page)
+    assert name == "photo.png"
+    assert np.array_equal(Image.open(io.BytesIO(original)), Image.open(io.BytesIO(png)))
+
+
+def test_the_further_options_reach_the_service_and_only_fitting_models_are_offered(server, visit, picture):
+    page, cutout = visit(server), picture(mode="RGBA")
+    page.get_by_text("More options").click()
+    expect(page.get_by_label("Model")).to_contain_text("psnr")
+    expect(page.get_by_label("Model")).not_to_contain_text("lossless")
+    page.get_by_label("Max error").fill("3")
+    expect(page.get_by_label("Model")).to_contain_text("lossless")
+    expect(page.get_by_label("Model")).not_to_contain_text("psnr")
+    page.get_by_label("Coding").select_option("photo")
+    page.get_by_label("Drop hidden").check()
+    with page.expect_request("**/v1/compress?*") as sent:
+        drop(page, "a.png", cutout)
+    assert sent.value.url.endswith("?max_error=3&coding=photo&drop_hidden=true")
+    assert download(page)[1] == isthmus.compress(cutout, max_error=3, coding="photo", drop_hidden=True)
+
+
+def test_the_original_is_upright_and_still_whatever_the_browser_makes_of_the_file(server, visit, picture):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    turned = picture(format="WEBP", lossless=True, exif=exif)
+    animated = picture(format="GIF", save_all=True, append_images=[Image.new("RGB", (96, 64))], duration=20)
+    page = visit(server)
+    for data in turned, animated:
+        drop(page, "picture", data)
+        expect(page.locator("#download[href]")).to_be_visible()
+        upright = ImageOps.exif_transpose(Image.open(io.BytesIO(data))).convert("RGB")
+        assert np.array_equal(shown(page, "left"), upright)
+    expect(page.locator("#notices")).to_contain_text("frame")
+
+
+def test_the_quality_label_agrees_with_the_slider_after_back(server, visit):
+    page = visit(server)
+    page.get_by_label("Quality").fill("20")
+    page.goto(server.url + "/health")
+    page.go_back()
+    expect(page.locator("#model option").nth(1)).to_be_attached()
+    assert page.locator("#quality-value").text_content() == page.get_by_label("Quality").input_value()
+
+
+def test_on_a_phone_work_shows_its_progress_nothing_moves_and_a_pinch_zooms(serve, gate, visit, picture):
+    page = visit(serve(), width=320)
+
+    def places():
+        return [page.locator(part).bounding_box() for part in ("#tools", "#choose", "#quality", "#download")]
+
+    at_first, name = places(), '<b>写真</b> "1"' + "x" * 90 + ".tiff"
+    drop(page, name, picture(format="TIFF"))
+    expect(page.locator("#right-label")).to_have_text(re.compile(r"Compressing… \d+\ss"))
+    expect(page.get_by_role("progressbar")).to_be_visible()
+    assert shown(page, "left").size == (96, 64)
+    assert places() == at_first
+    gate.open()
+    expect(page.get_by_role("row", name="JPEG")).to_contain_text("quality")
+    expect(page.get_by_role("progressbar")).to_be_hidden()
+    expect(page.locator("#name")).to_have_text(name)
+    assert places() == at_first
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
+
+    width, touch = page.locator("#left").bounding_box()["width"], page.context.new_cdp_session(page)
+    for kind, fingers in ("touchStart", (100, 220)), ("touchMove", (40, 280)), ("touchEnd", ()):
+        points = [{"x": x, "y": 250, "id": index} for index, x in enumerate(fingers)]
+        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+    expect(page.locator("#left")).to_have_css("width", f"{2 * width:g}px")
+
+    drop(page, "notes.txt", b"not a picture")
+    expect(page.get_by_role("alert")).to_contain_text("not a picture in a known format")
+    expect(page.locator("#download")).not_to_have_attribute("href", re.compile("."))
+    expect(page.locator("#stage")).to_be_hidden()
+    assert places() == at_first
 
 
 def test_it_works_by_keyboard_alone(server, visit, png):
     page = visit(server)
 
     def tab_to(name):
-        for _ in range(15):
+        for _ in range(20):
             page.keyboard.press("Tab")
             if page.evaluate("document.activeElement.id") == name:
                 return
@@ -99,43 +214,28 @@ def test_it_works_by_keyboard_alone(server, visit, png):
     chooser.value.set_files({"name": "a.png", "mimeType": "image/png", "buffer": png})
     tab_to("quality")
     page.keyboard.press("Home")
-    expect(page.locator("#download")).to_be_visible()
+    decoded = shown(page, "right")
     tab_to("download")
     assert download(page)[1] == isthmus.compress(png, quality=0)
 
     tab_to("stage")
     page.keyboard.type("+++")
     expect(page.locator("#zoom")).to_have_text("1600%")
-    left = page.locator("#after").bounding_box()["x"]
+    left = page.locator("#right").bounding_box()["x"]
     page.keyboard.press("ArrowRight")
-    assert page.locator("#after").bounding_box()["x"] < left
-    assert page.locator("#after").bounding_box() == page.locator("#before").bounding_box()
+    assert page.locator("#right").bounding_box()["x"] < left
+    assert page.locator("#right").bounding_box() == page.locator("#left").bounding_box()
 
     # At each end of the wipe the screen holds one picture's own pixels, in squares of 16.
     tab_to("wipe")
-    for key, shown in ("End", Image.open(io.BytesIO(png))), ("Home", isthmus.decompress(download(page)[1])):
+    for key, picture in ("End", Image.open(io.BytesIO(png))), ("Home", decoded):
         page.get_by_label("Wipe").press(key)
-        box, stage = page.locator("#after").bounding_box(), page.locator("#stage").bounding_box()
-        x, y = (int(stage[side] - box[side] + 100) // 16 for side in "xy")
+        box, stage = page.locator("#right").bounding_box(), page.locator("#stage").bounding_box()
+        x, y = (int(stage[side] - box[side] + 160) // 16 for side in "xy")
         clip = {"x": box["x"] + 16 * x, "y": box["y"] + 16 * y, "width": 256, "height": 256}
         screen = Image.open(io.BytesIO(page.screenshot(clip=clip))).convert("RGB")
         seen = screen.resize((16, 16), Image.Resampling.NEAREST)
-        assert not ImageChops.difference(seen, shown.crop((x, y, x + 16, y + 16))).getbbox()
-
-
-def test_a_narrow_screen_fits_a_tiff_with_a_name_full_of_markup(server, visit, picture):
-    page = visit(server, width=320)
-    name = '<b>写真</b> "1"' + "x" * 90 + ".tiff"
-    drop(page, name, picture(format="TIFF"))
-    expect(page.locator("#download")).to_be_visible()
-    expect(page.locator("#name")).to_have_text(name)
-    assert page.evaluate("document.getElementById('before').naturalWidth") == 96
-    assert page.evaluate("document.documentElement.scrollWidth") == 320
-
-    drop(page, "notes.txt", b"not a picture")
-    expect(page.get_by_role("alert")).to_contain_text("Error")
-    expect(page.locator("#download")).to_be_hidden()
-    expect(page.locator("#stage")).to_be_hidden()
+        assert np.array_equal(seen, picture.crop((x, y, x + 16, y + 16)))
 
 
 def test_it_asks_for_the_api_key_and_then_carries_on(serve, visit, png, isth):
@@ -146,12 +246,20 @@ def test_it_asks_for_the_api_key_and_then_carries_on(serve, visit, png, isth):
         page.get_by_label("API key").press("Enter")
         if key == "wrong":
             expect(page.get_by_role("alert")).to_contain_text("key is wrong")
-    expect(page.locator("#download")).to_be_visible()
     assert download(page)[1] == isth
+    assert shown(page, "left").size == (96, 64)
 
 
-def test_the_reference_shows_every_route(server, visit):
+def test_the_reference_lists_every_route_and_sends_a_request(server, visit, png, isth):
     page = visit(server, "/docs")
-    expect(page.locator("h2")).to_contain_text(list(server.get("/openapi.json").json()["paths"]))
-    expect(page.locator("main")).to_contain_text("1, 2, 4, 8, 16, 32")
-    expect(page.locator("main")).not_to_contain_text("undefined")
+    expect(page.locator(".opblock-summary-path")).to_have_text(
+        list(server.get("/openapi.json").json()["paths"])
+    )
+    page.get_by_text("/v1/compress", exact=True).click()
+    page.locator("input[type=file]").set_input_files(
+        {"name": "a.png", "mimeType": "image/png", "buffer": png}
+    )
+    page.get_by_role("button", name="Execute").click()
+    with page.expect_download() as started:
+        page.get_by_role("link", name="Download file").click()
+    assert started.value.path().read_bytes() == isth

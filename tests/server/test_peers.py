@@ -1,53 +1,79 @@
 import io
+import json
 from concurrent.futures import CancelledError
 from threading import Event
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageCms
 
-import isthmus
 from isthmus.server import peers
 
 
-def test_the_comparison_gives_real_sizes_at_about_the_same_psnr(server, png):
-    ours, *others = server.post("/page/compare?quality=50", content=png).json()
-    data, original = isthmus.compress(png, quality=50), Image.open(io.BytesIO(png))
-    error = np.mean((np.asarray(original, float) - np.asarray(isthmus.decompress(data))) ** 2)
-    assert ours == {
-        "name": "Isthmus",
-        "size": len(data),
-        "psnr": pytest.approx(10 * np.log10(255**2 / error)),
-    }
-    assert [other["name"] for other in others] == ["AVIF", "WebP", "JPEG"]
+def peer(server, data, format, size, **options):
+    reply = server.post("/page/peer", params={"format": format, "size": size, **options}, content=data)
+    assert reply.status_code == 200, reply.text
+    image = Image.open(io.BytesIO(reply.content))
+    assert reply.headers["content-type"] == image.get_format_mimetype() == f"image/{format}"
+    return reply, image
 
 
-@pytest.mark.parametrize(("width", "mode"), [(96, "RGB"), (96, "L"), (400, "RGB")])
-def test_the_search_finds_the_jpeg_that_it_is_given(picture, monkeypatch, width, mode):
-    monkeypatch.setattr(peers, "_TILES_A_SIDE", 2)  # the wide one is then searched on a sample
-    original = Image.open(io.BytesIO(picture(width, 2 * width // 3, mode=mode)))
-    jpeg = picture(width, 2 * width // 3, "JPEG", mode, quality=50, optimize=True)
-    ours, *others = peers.compare(original, Image.open(io.BytesIO(jpeg)), len(jpeg), 1, Event())
-    assert others[-1].size == pytest.approx(len(jpeg), rel=0.1 if width == 400 else 0)
-    assert all(other.psnr == pytest.approx(ours.psnr, abs=0.6) for other in others)
+@pytest.mark.parametrize("format", ["avif", "webp", "jpeg"])
+def test_a_peer_is_a_real_file_of_the_size_asked_for(server, png, format):
+    reply, image = peer(server, png, format, 800)
+    assert len(reply.content) == pytest.approx(800, rel=0.04)
+    assert (reply.headers["isthmus-fit"], image.size) == ("same", (96, 64))
 
 
-@pytest.mark.parametrize(("width", "height", "mode"), [(1, 1, "RGB"), (20, 9, "LA"), (16_384, 1, "RGBA")])
-def test_odd_pictures_are_compared_with_the_peers_that_hold_them(server, picture, width, height, mode):
-    names = [
-        row["name"] for row in server.post("/page/compare", content=picture(width, height, mode=mode)).json()
-    ]
-    assert "JPEG" in names
-    assert ("WebP" in names) == (width < 16_384)
+@pytest.mark.parametrize("format", ["avif", "webp", "jpeg"])
+def test_a_size_that_a_format_cannot_reach_is_said_to_be_so(server, png, format):
+    small, large = (peer(server, png, format, size)[0] for size in (20, 100_000))
+    assert (small.headers["isthmus-fit"], large.headers["isthmus-fit"]) == ("smallest", "largest")
+    assert small.headers["isthmus-setting"].startswith("quality 0")
+    assert large.headers["isthmus-setting"].startswith("lossless" if format == "webp" else "quality 100")
 
 
-def test_an_abandoned_comparison_stops(png):
-    image, abandoned = Image.open(io.BytesIO(png)), Event()
+def test_graphics_get_lossless_webp_when_it_fits(server):
+    stripes, file = Image.fromarray(np.tile(np.uint8([[255, 0, 0], [0, 0, 255]]), (64, 48, 1))), io.BytesIO()
+    stripes.save(file, "PNG")
+    assert np.array_equal(peer(server, file.getvalue(), "webp", 150, graphics=True)[1], stripes)
+
+
+def test_a_search_on_a_sample_finds_the_size_of_the_whole(picture, monkeypatch):
+    monkeypatch.setattr(peers, "_TILES_A_SIDE", 1)
+    original = Image.open(io.BytesIO(picture(400, 300)))
+    size = len(picture(400, 300, "JPEG", quality=60, optimize=True))
+    found = peers.at_size(original, "jpeg", size, graphics=False, threads=1, abandoned=Event())
+    assert len(found.file) == pytest.approx(size, rel=0.04)
+
+
+def test_a_peer_has_the_colour_profile_and_no_exif(server, picture):
+    profile, exif = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes(), Image.Exif()
+    exif[0x010F] = "A camera"
+    reply, image = peer(server, picture(icc_profile=profile, exif=exif), "webp", 1500)
+    assert image.info["icc_profile"] == profile and b"A camera" not in reply.content
+
+
+@pytest.mark.parametrize(("width", "height", "mode"), [(1, 1, "RGB"), (20, 9, "LA"), (20, 9, "L")])
+def test_odd_pictures_are_compared_too(server, picture, width, height, mode):
+    for format in "avif", "webp", "jpeg":
+        reply, image = peer(server, picture(width, height, mode=mode), format, 400)
+        assert image.size == (width, height)
+        flattened = "on white" in "".join(json.loads(reply.headers.get("isthmus-notices", "[]")))
+        assert flattened == (format == "jpeg" and mode == "LA")
+
+
+def test_an_abandoned_search_stops(png):
+    abandoned = Event()
     abandoned.set()
     with pytest.raises(CancelledError):
-        peers.compare(image, image, 1, 1, abandoned)
+        peers.at_size(
+            Image.open(io.BytesIO(png)), "jpeg", 800, graphics=False, threads=1, abandoned=abandoned
+        )
 
 
-def test_a_picture_too_large_to_compare_within_the_budget_is_refused(serve, png, problem):
-    server = serve(max_pixels=10_000, pixels_in_flight=10_000)
-    assert "5,000 pixels" in problem(server.post("/page/compare", content=png), 413)
+def test_a_picture_too_large_for_the_format_or_the_budget_is_refused(server, serve, picture, png, problem):
+    route = "/page/peer?format=webp&size=800"
+    assert "16,383" in problem(server.post(route, content=picture(16_384, 1)), 413)
+    small = serve(max_pixels=10_000, pixels_in_flight=10_000)
+    assert "5,000 pixels" in problem(small.post(route, content=png), 413)

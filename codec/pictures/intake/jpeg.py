@@ -13,7 +13,7 @@ from isthmus.system.notices import notify
 
 MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")  # those that end a scan; all but EOI have a length
 END, SCAN, _LINE_COUNT, _ADOBE, _COMMENT = 0xD9, 0xDA, 0xDC, 0xEE, 0xFE
-_FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _SEQUENTIAL_HUFFMAN, _PROGRESSIVE = (0xC0, 0xC1), (0xC2, 0xC6, 0xCA, 0xCE)
 DESCRIPTIVE = (*range(0xE0, 0xF0), _COMMENT)
 _TABLES = (0xC4, 0xCC, 0xDB, 0xDD)
@@ -55,7 +55,7 @@ class File:
             body = memoryview(data)[start + 2 : offset]
             if marker in DESCRIPTIVE:
                 self._segments.append((marker, body))
-            elif marker in _FRAMES and not self._frame:
+            elif marker in FRAMES and not self._frame:
                 self._start_frame(marker, body)
             elif marker == SCAN and self._frame and not self._single_scan:
                 scans.add()

@@ -1,0 +1,56 @@
+/** @import { Task } from "./service.js" */
+
+/** One version of the picture, such as its AVIF. It is made when first wanted, and emits "change". */
+export class Version extends EventTarget {
+  /** @type {Blob | null} What the browser is to show. */
+  picture = null;
+  /** @type {number | null} Bytes in the file. */
+  size = null;
+  setting = "";
+  /** What must be known to judge it fairly, or why it is not there. */
+  remark = "";
+  /** @type {{ doing: string, share: number | undefined, since: number } | null} */
+  progress = null;
+  /** @type {Promise<void> | undefined} */
+  #made;
+  #make;
+  #signal;
+
+  /**
+   * @param {AbortSignal} signal
+   * @param {(version: Version, task: Task) => Promise<void>} make Fills in the fields.
+   */
+  constructor(signal, make) {
+    super();
+    this.#signal = signal;
+    this.#make = make;
+  }
+
+  /** Never rejects: a failure becomes the remark. */
+  load() {
+    return (this.#made ??= this.#load());
+  }
+
+  /** Lets `load` try again, if it gave no picture. */
+  forgetFailure() {
+    if (this.picture || this.progress) return;
+    this.#made = undefined;
+    this.remark = "";
+  }
+
+  async #load() {
+    const since = performance.now();
+    /** @type {Task["report"]} */
+    const report = (doing, share) => {
+      this.progress = { doing, share, since };
+      this.dispatchEvent(new Event("change"));
+    };
+    try {
+      await this.#make(this, { signal: this.#signal, report });
+    } catch (error) {
+      if (!this.#signal.aborted) this.remark = `Not shown: ${error instanceof Error ? error.message : error}.`;
+    }
+    this.progress = null;
+    this.dispatchEvent(new Event("change"));
+  }
+}
