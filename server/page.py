@@ -30,7 +30,7 @@ class PeerOptions(Options):
 
 @router.post("/page/original")
 async def original(request: Request, service: CurrentService) -> Response:
-    """The picture that the codec is given, as PNG. A browser may turn, animate or not read the file itself."""
+    """What the codec is given, as PNG. A browser may turn, animate or not read the file itself."""
     upload = await service.admit(request)
 
     def work(threads: int) -> bytes:

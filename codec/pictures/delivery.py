@@ -65,7 +65,7 @@ class Rendition:
         return self.scale
 
     def restores(self, header: Header) -> bool:
-        """Whether the result is a stored JPEG's own coefficients. To encode its pixels again would only lose."""
+        """Whether the result is the stored JPEG. To encode its pixels again would only lose."""
         is_whole = self.size(header) == header.size_at(1) and self.quality is None
         return header.coding == "jpeg" and self.format in (ORIGINAL, "jpeg") and is_whole
 

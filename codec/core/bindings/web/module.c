@@ -126,3 +126,12 @@ void web_decode(const void *data, size_t size, int is_partial, double max_pixels
     }
     finish(decoder, &error);
 }
+
+EXPORT("restore")
+void web_restore(const void *data, size_t size, double max_pixels, const IsthmusModel *model) {
+    IsthmusError error;
+    IsthmusBytes jpeg;
+    IsthmusDecoder *decoder = open_file(data, size, 0, max_pixels, &error);
+    if (decoder && !isthmus_restore(decoder, model, &jpeg, &error)) give_bytes("jpeg", jpeg.data, jpeg.size);
+    finish(decoder, &error);
+}

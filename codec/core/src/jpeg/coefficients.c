@@ -13,7 +13,6 @@ static const uint8_t ZIGZAG[POSITIONS] = {0,  1,  8,  16, 9,  2,  3,  10, 17, 24
                                           35, 42, 49, 56, 57, 50, 43, 36, 29, 22, 15, 23, 30, 37, 44, 51,
                                           58, 59, 52, 45, 38, 31, 39, 46, 53, 60, 61, 54, 47, 55, 62, 63};
 
-__attribute__((visibility("default"))) int PAR[8];
 typedef int16_t Summary[SUMMARY];
 
 typedef struct {
@@ -72,6 +71,7 @@ static void start_component(Coder *coder, const Frame *frame, int index) {
                         like,
                         taps,
                         {size, slope, (int16_t)(!index ? 0 : is_alike ? 256 : -256), 256},
+                        0,
                         0,
                         0};
     }
@@ -161,24 +161,26 @@ static void fill_lanes(Coder *coder, int count) {
         diagonal->own[PROFILE][i] = (int16_t)(REACH_UNIT * (coder->sorted[i].reach + 1));
 }
 
-/* If the distributions were right, a value's place between their ends would be even. Too many places near the
- * ends raise the scale, and too many on the mean's side of the middle boost the mean. */
 ALWAYS_INLINE void code_values(Coder *coder, Stream stream, int k, int count) {
+    const JpegModel *model = coder->model;
     Diagonal *diagonal = &coder->diagonal;
-    Frequency *frequency = diagonal->frequencies + k;
-    int32_t wideness = 0, lean = 0;
     for (int i = 0; i < count; i++) {
-        const Spread spread = spread_of(coder->model, diagonal, frequency, i);
+        const Spread spread = spread_of(model, diagonal, i);
         int32_t edges[2];
-        diagonal->own[k][i] = code_coefficient(stream, coder->model, &spread, diagonal->bases[i],
+        diagonal->own[k][i] = code_coefficient(stream, model, &spread, diagonal->bases[i],
                                                stream.decoder ? 0 : coder->sorted[i].values[k], edges);
-        const int32_t low = (edges[0] >> 4) - 2048, high = (edges[1] >> 4) - 2048;
-        wideness += (low * low + low * high + high * high - (1 << 22)) >> 8;
-        lean +=
-            (low + high) * (int32_t)clamp_wide((int64_t)spread.mean * spread.sharpness >> 22, P(3, 512)) >> 8;
+        diagonal->edges[0][i] = (uint16_t)edges[0], diagonal->edges[1][i] = (uint16_t)edges[1];
     }
-    frequency->scale_bias = clamp(frequency->scale_bias + (wideness >> P(1, 7)), -(1 << 17), 1 << 17);
-    frequency->boost = clamp(frequency->boost + (lean >> P(2, 6)), -(1 << 16), 1 << 16);
+}
+
+/* Encoders differ in how readily they round to zero. A few of the blocks are enough to tell. */
+static void learn_zeros(const JpegModel *model, Diagonal *diagonal, int k, int count) {
+    int32_t excess = 0, *bias = &diagonal->frequencies[k].zero_bias;
+    for (int i = count - 1; k && i >= 0; i -= 6) {
+        const Spread spread = spread_of(model, diagonal, i);
+        excess += 65536 * !diagonal->own[k][i] - edge_of(&spread, 1) + edge_of(&spread, 0);
+    }
+    *bias = clamp(*bias + (excess >> 8), -(1 << 15), 1 << 15);
 }
 
 static void code_position(Coder *coder, int k, int count) {
@@ -189,7 +191,7 @@ static void code_position(Coder *coder, int k, int count) {
                        whole_tiles(count));
     run_network(coder, k, count);
     kernels->transpose(diagonal->outputs[0], BLOCK_LINE, coder->outputs[0], TILE, whole_tiles(count), TILE);
-    kernels->gate_guesses(diagonal, count);
+    kernels->shape_spreads(diagonal, k, count);
     if (coder->stream.decoder) {
         RangeDecoder decoder = *coder->stream.decoder; /* a copy can stay in registers */
         code_values(coder, (Stream){NULL, &decoder}, k, count);
@@ -199,6 +201,7 @@ static void code_position(Coder *coder, int k, int count) {
     }
     for (int i = 0; coder->examples && i < count; i++)
         note_example(coder, k, i, diagonal->own[k][i] - diagonal->bases[i]);
+    learn_zeros(coder->model, diagonal, k, count);
     kernels->note_coefficients(diagonal, k, count);
 }
 

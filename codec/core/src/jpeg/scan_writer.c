@@ -11,7 +11,7 @@ typedef uint32_t Codes[256]; /* by symbol: its code * 32 + length, or 0 for none
 typedef struct {
     uint8_t *to;
     uint64_t bits; /* the latest lowest */
-    int count;     /* under 8 between calls */
+    int count;     /* under 32 between calls */
     int is_lost;   /* a symbol had no code, so nothing more is written */
     int run;       /* blocks left in an end-of-block run */
     Reader *habits;
@@ -28,14 +28,25 @@ static void build_codes(Codes codes, Bytes stored) {
             if (!codes[*symbol] && !(code >> length)) codes[*symbol] = code << 5 | length;
 }
 
+ALWAYS_INLINE void flush(Sink *sink) {
+    while (sink->count >= 8) {
+        const uint8_t byte = (uint8_t)(sink->bits >> (sink->count -= 8));
+        sink->to[0] = byte, sink->to[1] = 0;
+        sink->to += 1 + (byte == 0xFF);
+    }
+}
+
 /* Up to 32, with nothing above them. */
 ALWAYS_INLINE void put(Sink *sink, uint32_t bits, int count) {
     if (sink->is_lost) return;
     sink->bits = sink->bits << count | bits;
-    for (sink->count += count; sink->count >= 8;) {
-        const uint8_t byte = (uint8_t)(sink->bits >> (sink->count -= 8));
-        sink->to[0] = byte, sink->to[1] = 0;
-        sink->to += 1 + (byte == 0xFF);
+    if ((sink->count += count) < 32) return;
+    const uint32_t word = (uint32_t)(sink->bits >> (sink->count - 32));
+    if ((~word - 0x01010101u) & word & 0x80808080u) { /* a byte is 0xFF */
+        flush(sink);
+    } else {
+        for (int i = 0; i < 4; i++) sink->to[i] = (uint8_t)(word >> (24 - 8 * i));
+        sink->to += 4, sink->count -= 32;
     }
 }
 
@@ -118,11 +129,12 @@ ALWAYS_INLINE void write_refinement(Sink *sink, const Scan *scan, const Codes co
 }
 
 ALWAYS_INLINE void write_padding(Sink *sink) {
-    const int habit = next_habit(sink->habits), count = (8 - sink->count) % 8;
+    const int habit = next_habit(sink->habits), count = -sink->count & 7;
     const int bits = habit == PADDED_WITH_ONES    ? 255
                      : habit == PADDED_WITH_ZEROS ? 0
                                                   : habit - PADDED_OTHERWISE;
     put(sink, (uint32_t)(bits & ((1 << count) - 1)), count);
+    flush(sink);
 }
 
 int isth_write_scan(Writer *file, const Frame *frame, const Scan *given, Bytes habits, size_t size) {
@@ -160,6 +172,7 @@ int isth_write_scan(Writer *file, const Frame *frame, const Scan *given, Bytes h
             sink.interval_end = smaller(sink.interval_end + interval, order.count), sink.run = 0;
             memset(levels, 0, sizeof levels);
         }
+        flush(&sink);
         file->size = (size_t)(sink.to - file->data);
     }
     if (file->size - start > size) file->size = start + size;

@@ -6,31 +6,22 @@
 #include "base/two_ways.h"
 #include "jpeg/jpeg_model.h"
 
-#include <stdlib.h>
-extern int PAR[8];
-#define P(i, v) (PAR[i] ? PAR[i] : v)
 enum { ESCAPE = 65535, FARTHEST = 3 * SIGMOID_REACH, VALUE_RANGE = 1 << 16 };
 
 /* Of a value less its base. Positions are in 256ths of a step. */
 typedef struct {
     const uint16_t *sigmoid;
-    int32_t mean;       /* within 2^26 of zero */
+    int32_t mean;       /* within 2^23 of zero */
     int32_t sharpness;  /* one over the scale, with 22 fraction bits */
     int32_t scale;      /* with 18 */
     int32_t tail, zero; /* zero's half width, which is 128 for the others */
 } Spread;
 
-ALWAYS_INLINE Spread spread_of(const JpegModel *model, const Diagonal *diagonal, const Frequency *frequency,
-                               int lane) {
-    const int32_t exponent =
-        clamp(2 * diagonal->outputs[SCALE_OUTPUT][lane] + (frequency->scale_bias >> 8) + 6 * 256, 1, 4095);
-    const int32_t mean = diagonal->means[lane];
-    return (Spread){model->logistic.sigmoid,
-                    mean + (int32_t)((int64_t)mean * frequency->boost >> 16),
-                    power(&model->logistic, 4096 - exponent),
-                    power(&model->logistic, exponent),
-                    clamp(diagonal->outputs[TAIL_OUTPUT][lane] + 128, 4, 252),
-                    clamp((diagonal->outputs[ZERO_OUTPUT][lane] >> 1) + 128, 0, 320)};
+ALWAYS_INLINE Spread spread_of(const JpegModel *model, const Diagonal *diagonal, int lane) {
+    const int32_t exponent = diagonal->exponents[lane];
+    return (Spread){
+        model->logistic.sigmoid,           diagonal->means[lane], power(&model->logistic, 4096 - exponent),
+        power(&model->logistic, exponent), diagonal->tails[lane], diagonal->zeros[lane]};
 }
 
 /* How much lies below `value`. */
@@ -105,8 +96,8 @@ static inline int code_reach(Stream stream, const JpegModel *model, const int16_
     }
     narrow(stream, edges[reach], edges[reach + 1]);
     for (int i = 0; i < REACHES; i++)
-        biases[i] = clamp(biases[i] + ((65536 * (i == reach) - edges[i + 1] + edges[i]) >> P(0, 5)),
-                          -(1 << 20), 1 << 20);
+        biases[i] =
+            clamp(biases[i] + ((65536 * (i == reach) - edges[i + 1] + edges[i]) >> 4), -(1 << 20), 1 << 20);
     return reach;
 }
 

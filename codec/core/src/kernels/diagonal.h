@@ -37,11 +37,11 @@ typedef int16_t Lanes[BLOCK_LINE];
 
 /* One of the 64 frequencies of a component. */
 typedef struct {
-    int u, v, step, inverse;   /* 2^14 / step */
-    int guide;                 /* the like frequency of the component before */
-    const int16_t *taps;       /* OWN_TAPS of this block's, and NEAR_TAPS of its neighbours' */
-    int16_t constants[4];      /* the last inputs */
-    int32_t scale_bias, boost; /* learned while coding, with 8 more fraction bits than an output */
+    int u, v, step, inverse;              /* 2^14 / step */
+    int guide;                            /* the like frequency of the component before */
+    const int16_t *taps;                  /* OWN_TAPS of this block's, and NEAR_TAPS of its neighbours' */
+    int16_t constants[4];                 /* the last inputs */
+    int32_t scale_bias, boost, zero_bias; /* learned while coding, with 8 more fraction bits than an output */
 } Frequency;
 
 typedef struct Diagonal {
@@ -52,7 +52,10 @@ typedef struct Diagonal {
     uint32_t gaps[4][8][BLOCK_LINE];
     Lanes surprises[3], is_empty;
     Lanes inputs[BLOCK_INPUTS], guesses[GUESSES], outputs[16], bases;
-    int32_t means[BLOCK_LINE]; /* in 256ths, from the base */
+    /* Each distribution: see `Spread`. Its scale is 2^(exponent / 256 - 6) steps. */
+    int32_t means[BLOCK_LINE];
+    Lanes exponents, tails, zeros;
+    uint16_t edges[2][BLOCK_LINE]; /* of the value that was coded */
 } Diagonal;
 
 /* About 48 * log2(x), for x in 16ths; but straight near zero, and with no look-up. */

@@ -107,18 +107,43 @@ KERNEL void describe_coefficients(Diagonal *RESTRICT of, int k, int count) {
     for (int j = 0; j < 4; j++) EACH_LANE of->inputs[line + 3 + j][i] = frequency.constants[j];
 }
 
-KERNEL void gate_guesses(Diagonal *RESTRICT of, int count) {
+KERNEL void shape_spreads(Diagonal *RESTRICT of, int k, int count) {
+    const Frequency frequency = of->frequencies[k];
     EACH_LANE {
         uint32_t sum = 0;
         for (int j = 0; j < GUESSES; j++) sum += (uint32_t)(of->outputs[j][i] * of->guesses[j][i]);
-        of->means[i] = (int32_t)sum >> 6;
+        const int32_t mean = clamp((int32_t)sum >> 6, -(1 << 22), 1 << 22);
+        of->means[i] = mean + (mean * (frequency.boost >> 8) >> 8);
     }
+    EACH_LANE {
+        of->exponents[i] =
+            (int16_t)clamp(2 * of->outputs[SCALE_OUTPUT][i] + (frequency.scale_bias >> 8) + 6 * 256, 1, 4095);
+        of->tails[i] = (int16_t)clamp(of->outputs[TAIL_OUTPUT][i] + 128, 4, 252);
+        of->zeros[i] =
+            (int16_t)clamp((of->outputs[ZERO_OUTPUT][i] >> 1) + (frequency.zero_bias >> 8) + 128, 0, 320);
+    }
+}
+
+/* If the distributions were right, a value's place between their ends would be even. Too many places near the
+ * ends raise the scale, and too many on the mean's side of the middle boost the mean. */
+ALWAYS_INLINE void learn_from_edges(Diagonal *RESTRICT of, int k, int count) {
+    Frequency *frequency = of->frequencies + k;
+    int32_t wideness = 0, lean = 0;
+    EACH_LANE {
+        const int32_t low = (of->edges[0][i] >> 4) - 2048, high = (of->edges[1][i] >> 4) - 2048;
+        const int32_t mean_in_scales = clamp(32 * of->means[i] >> (of->exponents[i] >> 8), -768, 768);
+        wideness += (low * low + low * high + high * high - (1 << 22)) >> 8 & -(i < count);
+        lean += (low + high) * mean_in_scales >> 8 & -(i < count);
+    }
+    frequency->scale_bias = clamp(frequency->scale_bias + (wideness >> 6), -(1 << 17), 1 << 17);
+    frequency->boost = clamp(frequency->boost + (lean >> 4), -(1 << 16), 1 << 16);
 }
 
 /* Position k of the first `count` blocks is in `own`. The lanes after them have zeros there, and must not
  * change. */
 KERNEL void note_coefficients(Diagonal *RESTRICT of, int k, int count) {
     enum { GUIDE_SIZE = BLOCK_INPUTS - 6 };
+    learn_from_edges(of, k, count);
     const int u = of->frequencies[k].u, v = of->frequencies[k].v, step = of->frequencies[k].step;
     for (int way = 0; way < 2; way++) {
         add_to_gaps(of->gaps[way][u], of->own[k], -step * AT_EDGE[way][v], count);
@@ -158,4 +183,4 @@ KERNEL void end_diagonal(Diagonal *RESTRICT of, int count) {
 
 #define JPEG_LOOPS                                                                    \
     .start_diagonal = start_diagonal, .describe_coefficients = describe_coefficients, \
-    .gate_guesses = gate_guesses, .note_coefficients = note_coefficients, .end_diagonal = end_diagonal
+    .shape_spreads = shape_spreads, .note_coefficients = note_coefficients, .end_diagonal = end_diagonal

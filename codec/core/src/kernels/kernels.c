@@ -72,8 +72,8 @@ const Kernels *isth_kernels_available(int index) {
                                      .transpose = isth_transpose_portably,
                                      .survive = isth_survive_portably,
                                      SAMPLE_LOOPS};
-    const Kernels *const sets[] = {&portable, isth_kernels_avx2(), isth_kernels_avx512(),
-                                   isth_kernels_neon()};
+    const Kernels *const sets[] = {&portable, isth_kernels_avx2(), isth_kernels_avx512(), isth_kernels_neon(),
+                                   isth_kernels_wasm()};
     for (size_t i = 0; i < sizeof sets / sizeof *sets; i++)
         if (sets[i] && index-- == 0) return sets[i];
     return NULL;

@@ -104,7 +104,7 @@ typedef struct {
     /* The JPEG coding's steps around its networks, for the first `count` blocks and position `k`. */
     void (*start_diagonal)(struct Diagonal *of, int count);
     void (*describe_coefficients)(struct Diagonal *of, int k, int count);
-    void (*gate_guesses)(struct Diagonal *of, int count);
+    void (*shape_spreads)(struct Diagonal *of, int k, int count);
     void (*note_coefficients)(struct Diagonal *of, int k, int count);
     void (*end_diagonal)(struct Diagonal *of, int count);
     /* Runs `rounds` of independent multiply-adds in registers and returns how many; NULL if there is none. */

@@ -7,5 +7,6 @@
 const Kernels *isth_kernels_avx2(void);
 const Kernels *isth_kernels_avx512(void);
 const Kernels *isth_kernels_neon(void);
+const Kernels *isth_kernels_wasm(void);
 
 #endif
