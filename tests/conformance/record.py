@@ -1,8 +1,11 @@
-"""Writes the streams that a shipped lossy model lacks. Each other folder has a record.py of its own."""
+"""Writes the streams that a model or the graphics coding lacks. Run it with tests/engine on PYTHONPATH."""
 
 import hashlib
+import warnings
 
 import numpy as np
+import odd_jpegs
+import raster_cases
 from PIL import Image, ImageCms
 from recording import FOLDER, add, add_line, lines
 
@@ -38,10 +41,49 @@ def cases():
     }
 
 
+def record_lossy(model):
+    for case, (picture, quality, purpose) in cases().items():
+        add(f"{model.name}/{case}.isth", isthmus.compress(picture, quality=quality, model=model), purpose)
+    if (name := f"{model.name}/encoder") not in lines():
+        data = isthmus.compress(cases()["low"][0], quality=60, model=model)
+        add_line(name, {"purpose": "the encoder's bytes", "sha256": hashlib.sha256(data).hexdigest()})
+
+
+def record_raster(folder, picture, parted, **coding):
+    """`parted` is a picture that is coded in several independent parts."""
+    for case, (source, options) in (
+        raster_cases.cases(picture) | {"parts": (parted, {"lossless": True})}
+    ).items():
+        add(
+            f"{folder}/{case}.isth", isthmus.compress(source, **options, **coding), f"raster_cases.py: {case}"
+        )
+
+
+def record_jpeg(model):
+    warnings.simplefilter("ignore", isthmus.IsthmusWarning)
+    for case, file in (odd_jpegs.modelled() | {k: v for k, (v, _) in odd_jpegs.stored().items()}).items():
+        data = isthmus.compress(file, lossless=True, model=model)
+        add(f"{model.name}/{case}.isth", data, f"odd_jpegs.py: {case}")
+
+
 if __name__ == "__main__":
-    for model in (model for model in models.shipped_models() if model.tune in models.TUNES):
-        for case, (picture, quality, purpose) in cases().items():
-            add(f"{model.name}/{case}.isth", isthmus.compress(picture, quality=quality, model=model), purpose)
-        if (name := f"{model.name}/encoder") not in lines():
-            data = isthmus.compress(cases()["low"][0], quality=60, model=model)
-            add_line(name, {"purpose": "the encoder's bytes", "sha256": hashlib.sha256(data).hexdigest()})
+    for model in models.shipped_models():
+        if model.tune in models.TUNES:
+            record_lossy(model)
+        elif model.tune == "lossless":
+            record_raster(model.name, raster_cases.photograph, raster_cases.photograph(1030, 4), model=model)
+        else:
+            record_jpeg(model)
+    banded = np.pad(raster_cases.screenshot(30, 40), ((1580, 1580), (0, 970), (0, 0)), "edge")
+    record_raster("graphics", raster_cases.screenshot, banded, coding="graphics")
+    add(
+        "graphics/lossy.isth",
+        isthmus.compress(raster_cases.screenshot(60, 40), coding="graphics", max_error=12),
+        "coarse steps",
+    )
+    product = np.pad(raster_cases.photograph(20, 20), ((22, 22), (22, 22), (0, 0)), constant_values=255)
+    add(
+        "container/flat-areas.isth",
+        isthmus.compress(product, model="perceptual-1"),
+        "a white background, painted exactly",
+    )

@@ -68,6 +68,12 @@ def test_program_writes_the_recorded_samples(isthmus_decode, name):
         assert digest(b" ".join([fields[b"WIDTH"], fields[b"HEIGHT"], fields[b"DEPTH"], samples])) == expected
 
 
+@having("restored")
+def test_program_restores_the_recorded_file(isthmus_decode, name):
+    result, file = isthmus_decode(name, "--restore")
+    assert (result.returncode, digest(file)) == (0, LINES[name]["restored"])
+
+
 @having("refused")
 def test_program_refuses_a_bad_stream_and_writes_nothing(isthmus_decode, name):
     result, picture = isthmus_decode(name)

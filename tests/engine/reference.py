@@ -79,18 +79,29 @@ def slopes(contrast):
 
 
 class Stream:
-    def __init__(self, data, tables):
+    def __init__(self, data, tables=None):
         self.tables, self.rest = tables, data[4:]
         self.distance, self.range = int.from_bytes(data[:4].ljust(4, b"\0")), 2**32
 
+    def point(self, precision=16):
+        return (2**precision * (self.distance + 1) - 1) // self.range
+
     def step(self, cdf, precision):
-        symbol = bisect.bisect_right(cdf, (2**precision * (self.distance + 1) - 1) // self.range) - 1
-        start, end = (self.range * count >> precision for count in cdf[symbol : symbol + 2])
+        symbol = bisect.bisect_right(cdf, self.point(precision)) - 1
+        self.narrow(*cdf[symbol : symbol + 2], precision)
+        return symbol
+
+    def narrow(self, low, high, precision=16):
+        start, end = self.range * low >> precision, self.range * high >> precision
         self.distance, self.range = self.distance - start, end - start
         if self.range <= 2**16:
             self.distance = self.distance << 16 | int.from_bytes(self.rest[:2].ljust(2, b"\0"))
             self.range, self.rest = self.range << 16, self.rest[2:]
-        return symbol
+
+    def evenly(self, count):
+        value = ((self.point() + 1) * count - 1) >> 16
+        self.narrow((value << 16) // count, (value + 1 << 16) // count)
+        return value
 
     def bits(self, count, value=0):
         for _ in range(count):

@@ -1,4 +1,4 @@
-"""Usage: python tests/fuzz/seeds.py FOLDER
+"""Usage: PYTHONPATH=tests/engine python tests/fuzz/seeds.py FOLDER
 
 Writes each fuzzer's starting inputs to FOLDER/NAME, and what else the fuzzers read.
 """
@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import odd_jpegs
 
 import isthmus
 from isthmus.models.model_file import description, serialise, tensors_of
@@ -66,14 +67,25 @@ def models(folder):
     template = serialise(tensors | {"decoder": np.frombuffer(text.ljust(ROOM), np.uint8)})
     isthmus.Model(template, "template")  # or the fuzzer would start from nothing that opens
     (folder / "template.safetensors").write_bytes(template)
-    return [text, serialise(tensors), serialise({"decoder": description(), "é\U0001f600": np.zeros(2)})]
+    (folder / "sample.jpg").write_bytes(odd_jpegs.saved((40, 24), quality=90))
+    exact = [isthmus.load_model(name).data for name in ("lossless-1", "jpeg-1")]
+    return [
+        text,
+        serialise(tensors),
+        serialise({"decoder": description(), "é\U0001f600": np.zeros(2)}),
+        *exact,
+    ]
 
 
 def files(folder):
     return [path.read_bytes() for path in sorted(CONFORMANCE.rglob("*.isth")) if path.stat().st_size < 6000]
 
 
-SEEDS = {"container": files, "decoder": files, "model": models}
+def jpegs(folder):
+    return [*odd_jpegs.modelled().values(), *(file for file, _ in odd_jpegs.stored().values())]
+
+
+SEEDS = {"container": files, "decoder": files, "jpeg": jpegs, "model": models}
 
 if __name__ == "__main__":
     root = Path(sys.argv[1])

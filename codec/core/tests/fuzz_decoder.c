@@ -30,9 +30,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const IsthmusInfo *info = isthmus_decoder_info(decoder);
     IsthmusModel **model = models;
     while (*model && strcmp(isthmus_model_id(*model), info->model_id)) model++;
-    if (info->width <= LONGEST_SIDE && info->height <= LONGEST_SIDE &&
-        !isthmus_decoder_picture(decoder, scale > info->finest_scale ? scale : info->finest_scale, &picture,
-                                 NULL)) {
+    if (info->coding == ISTHMUS_CODING_JPEG)
+        isthmus_restore(decoder, *model, &(IsthmusBytes){0}, NULL);
+    else if (info->width <= LONGEST_SIDE && info->height <= LONGEST_SIDE &&
+             !isthmus_decoder_picture(decoder, scale > info->finest_scale ? scale : info->finest_scale,
+                                      &picture, NULL)) {
         if (choices & 8)
             picture.channels = choices & 16 ? 4 : 1, picture.maximum = 255,
             picture.stride = picture.channels * picture.width;

@@ -6,15 +6,21 @@
 #include "check.h"
 #include "model/model.h"
 
-static uint8_t template[1 << 20];
-static size_t template_size;
+static uint8_t template[1 << 20], jpeg[1 << 12];
+static size_t template_size, jpeg_size;
 static Bytes room;
 
-int LLVMFuzzerInitialize(int *count, char ***words) {
-    FILE *stream = fopen("template.safetensors", "rb");
+static size_t read_file(const char *name, uint8_t *data, size_t capacity) {
+    FILE *stream = fopen(name, "rb");
     CHECK(stream);
-    template_size = fread(template, 1, sizeof template, stream);
+    const size_t size = fread(data, 1, capacity, stream);
     fclose(stream);
+    return size;
+}
+
+int LLVMFuzzerInitialize(int *count, char ***words) {
+    template_size = read_file("template.safetensors", template, sizeof template);
+    jpeg_size = read_file("sample.jpg", jpeg, sizeof jpeg);
     Handle handle;
     ModelFile file;
     CHECK(isth_start(&handle, NULL) &&
@@ -43,6 +49,13 @@ static void use(const IsthmusModel *model, int choices) {
     free(source.picture.samples);
 }
 
+static void store_jpeg(const IsthmusModel *model) {
+    IsthmusStoredJpeg *stored;
+    CHECK(!isthmus_store_jpeg(&stored, &(IsthmusJpeg){.file = {jpeg, jpeg_size}}, model, NULL, NULL));
+    CHECK(!stored->obstacle);
+    isthmus_stored_jpeg_close(stored);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     uint32_t choices = 0;
     for (size_t i = 0; i < size && i < 4096; i++) choices = 31 * choices + data[i];
@@ -54,7 +67,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     char id[ISTHMUS_ID_SIZE];
     if (data != template) isthmus_model_read_id(id, data, size, NULL, NULL);
     if (isthmus_model_open(&model, data, size, NULL, NULL)) return 0;
-    if (model->coding != ISTHMUS_CODING_JPEG) use(model, (int)(choices >> 1));
+    if (model->coding != ISTHMUS_CODING_JPEG)
+        use(model, (int)(choices >> 1));
+    else
+        store_jpeg(model);
     isthmus_model_close(model);
     return 0;
 }

@@ -25,7 +25,8 @@ KERNEL void start_diagonal(Diagonal *RESTRICT of, int count) {
         EACH_LANE {
             const int16_t above = of->above[line][i], left = of->left[line][i];
             const int16_t both = (int16_t)(above + left);
-            of->own[line][i] = (of->above[PROFILE][i] != 0) & (of->left[PROFILE][i] != 0) ? both >> 1 : both;
+            of->own[line][i] =
+                ((of->above[PROFILE][i] != 0) & (of->left[PROFILE][i] != 0)) ? both >> 1 : both;
         }
     for (int line = 0; line < 4 * 8; line++) EACH_LANE of->gaps[line / 8][line % 8][i] = 0;
     for (int k = 0; k < POSITIONS; k++) {
@@ -46,7 +47,7 @@ ALWAYS_INLINE void set_bases(Diagonal *RESTRICT of, int count) {
     EACH_LANE {
         const int has_above = of->above[PROFILE][i] != 0, has_left = of->left[PROFILE][i] != 0;
         const int32_t sum = of->guesses[BY_TOP_SLOPE][i] + of->guesses[BY_LEFT_SLOPE][i];
-        of->bases[i] = (int16_t)(has_above & has_left ? (sum + 16) >> 5 : (sum + 8) >> 4);
+        of->bases[i] = (int16_t)((has_above & has_left) ? (sum + 16) >> 5 : (sum + 8) >> 4);
     }
     for (int guess = 0; guess < BY_GUIDE; guess++) {
         const int16_t *is_there = (guess <= BY_TOP_EDGE || guess == BY_ABOVE ? of->above : of->left)[PROFILE];
