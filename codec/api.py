@@ -16,6 +16,7 @@ from isthmus import _core
 from isthmus.errors import OptionError
 from isthmus.format import container, decoding, encoding
 from isthmus.format.limits import MAX_PIXELS
+from isthmus.format.metadata import digest_of
 from isthmus.format.models import TUNES, Model, default_model, resolve_model, shipped_name
 from isthmus.format.settings import settings_for
 from isthmus.system.machine import thread_count
@@ -117,10 +118,11 @@ def compress(
     coding = "photo" if is_photo else coding
     model = None if coding == "graphics" else _model_for(tune if bound is None else "lossless", given)
     picture = intake.read(source, max_pixels=max_pixels, strip=strip, exact=bound is not None)
+    digest = digest_of(source) if isinstance(source, bytes) else b""
     del source
     encoder = encoding.Encoder(
         _interleaved(picture),
-        picture.metadata if bound is None else replace(picture.metadata, origin=picture.source_format),
+        replace(picture.metadata, digest=digest, origin="" if bound is None else picture.source_format),
         maximum=picture.maximum,
         palette=picture.palette,
         as_rgb=picture.neutral,

@@ -77,9 +77,10 @@ class IsthmusImageFile(ImageFile.ImageFile):
     def load(self) -> "Image.core.PixelAccess | None":
         if self.tile:
             self._decode()
-        if self._exclusive_fp and self.fp:
-            self.fp.close()
-        self.fp = None
+        if file := vars(self).get("fp"):  # An unpickled image has none.
+            if self._exclusive_fp:
+                file.close()
+            self.fp = None
         return Image.Image.load(self)
 
     def _decode(self) -> None:

@@ -65,7 +65,7 @@ def decode(data: bytes, header: Header, scale: int) -> decoding.Decoded:
     for notice in notices:
         if notice.startswith("the picture"):  # The rest say what compressing would drop, and nothing was.
             notify(notice)
-    samples, metadata = picture.colour, replace(picture.metadata, digest=b"")
+    samples, metadata = picture.colour, picture.metadata
     if samples.shape[2] < header.channels:
         samples = samples.repeat(3, 2)
         metadata = metadata if picture.neutral else replace(metadata, icc_profile=b"")

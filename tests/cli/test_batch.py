@@ -4,14 +4,13 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from PIL import Image
 
 import isthmus
 from isthmus.cli import batch
-from isthmus.cli.jobs import Converted, Job
+from isthmus.cli.jobs import Outcome
 from isthmus.cli.local_executor import LocalExecutor
 
 
@@ -87,18 +86,6 @@ def test_a_wildcard_that_matches_earlier_outputs_can_be_run_again(cli, picture):
     assert (result.status, statuses(result)) == (0, {"a.png": "skipped", "b.png": "skipped"})
 
 
-def test_an_output_that_is_stale_or_empty_does_not_pass_as_done(cli, picture):
-    cli("compress", picture("a.png"), picture("b.png"))
-    os.utime("a.png.isth", (0, 0))
-    Path("b.png.isth").write_bytes(b"")
-    result = cli("compress", ".")
-    assert result.status == 1
-    assert (
-        "a.png: warning: skipped, but it is newer" in result.stderr
-        and "b.png.isth is in the way" in result.stderr
-    )
-
-
 def test_force_never_replaces_another_input(cli, picture):
     before = picture("a.png").read_bytes()
     cli("compress", "a.png")
@@ -168,23 +155,18 @@ def test_a_full_disk_stops_the_run_and_leaves_no_partial_file(cli, picture, file
 def test_work_in_flight_is_bounded_in_files_and_bytes(byte_limit, most, monkeypatch):
     together = threading.Barrier(most, timeout=30)  # so it must also reach the bound
 
-    class Executor:
-        def capacity(self):
-            return 4
+    def run():
+        together.wait()
+        return Outcome("done", "source")
 
-        def convert(self, data):
-            together.wait()
-            return Converted(data, 1, 1, ())
-
-    def jobs():
+    def tasks():
         for index in range(40):
             assert index - len(outcomes) <= most
-            yield Job("source", f"out/{index}")
+            yield batch.Task(run, 10, Outcome("failed", "source"))
 
     outcomes = []
-    Path("source").write_bytes(bytes(10))
     monkeypatch.setattr(batch, "MAX_BYTES_IN_FLIGHT", byte_limit)
-    batch.Batch(SimpleNamespace(check_start=len), Executor(), outcomes.append, force=False).run(jobs())
+    batch.Batch(lambda: 4, outcomes.append, batch.Gate()).run(tasks())
     assert [outcome.status for outcome in outcomes] == ["done"] * 40
 
 

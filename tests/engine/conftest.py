@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import reference
 import reference_container
+import reference_graphics
 
 import isthmus
 from isthmus.format import models
@@ -43,6 +44,12 @@ def follows_the_specification():
         height, width, channels = pixels.shape
         decoder = reference.Decoder(tensors_of(model), step)
         expected = decoder.decode(reference_container.read(data).segments, width, height, channels, level)
+        flat = reference_container.read(data).chunks.get(reference_container.Kind.FLAT_AREAS)
+        if flat and level == 0:
+            end = 1 + flat.payload[0] * channels
+            colours = np.frombuffer(flat.payload[1:end], np.uint8).reshape(-1, channels)
+            marks = reference_graphics.decode(flat.payload[end:], (height, width, 1), 255, 0)
+            expected = np.where(marks, colours[marks[..., 0].clip(1) - 1], expected)
         found = np.atleast_3d(isthmus.decompress_array(data, model=model, scale=2**level))
         np.testing.assert_array_equal(found, expected)
         return found

@@ -104,3 +104,13 @@ def rewritten(file, *chunks, segments=None, **changes):
         kept.pop(Kind.GRAPHICS_ALPHA, None)
     kept |= {chunk.kind: chunk for chunk in chunks}
     return write(replace(header, **changes), segments or own_segments, list(kept.values()))
+
+
+def without(file, kind):
+    header, segments, chunks, _ = read(file)
+    return write(header, segments, [chunk for chunk in chunks.values() if chunk.kind != kind])
+
+
+def undigested(file):
+    """What is left when the record of its source file has gone."""
+    return without(file, Kind.DIGEST)

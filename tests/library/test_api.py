@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
+from reference_container import undigested
 
 import isthmus
 from isthmus.system.notices import collect_notices, notify
@@ -49,7 +50,7 @@ def test_every_kind_of_source_gives_the_same_bytes(photo, saved, tmp_path):
     reversed_view = np.asarray(image)[::-1, ::-1, ::-1].copy()[::-1, ::-1, ::-1]
     sources = [np.asarray(image), np.asfortranarray(image), reversed_view, path, str(path), png]
     sources += [bytearray(png), memoryview(png), io.BytesIO(png), Image.open(io.BytesIO(png))]
-    assert {isthmus.compress(source) for source in sources} == {isthmus.compress(image)}
+    assert {undigested(isthmus.compress(source)) for source in sources} == {isthmus.compress(image)}
 
 
 def test_the_decompressed_image_can_be_written_to(photo):

@@ -4,6 +4,7 @@ import struct
 import numpy as np
 import pytest
 from PIL import Image, ImageCms
+from reference_container import undigested
 
 import isthmus
 from isthmus.pictures import icc
@@ -103,7 +104,9 @@ def test_png_gamma_and_chromaticity_are_kept(strip, raw_png, round_trip):
 
 def test_the_srgb_chunk_overrides_gamma_and_costs_nothing(raw_png):
     tagged = raw_png(1, 1, 8, 2, [[1, 2, 3]], gAMA=(45455).to_bytes(4), sRGB=b"\0")
-    assert isthmus.compress(tagged) == isthmus.compress(raw_png(1, 1, 8, 2, [[1, 2, 3]]))
+    assert undigested(isthmus.compress(tagged)) == undigested(
+        isthmus.compress(raw_png(1, 1, 8, 2, [[1, 2, 3]]))
+    )
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import struct
 import numpy as np
 import pytest
 from PIL import Image, ImageOps, PngImagePlugin
+from reference_container import undigested
 
 import isthmus
 from isthmus.format.limits import MAX_METADATA_BYTES
@@ -80,7 +81,9 @@ def test_metadata_returns_byte_for_byte(full_picture, saved, round_trip):
 def test_gps_is_kept_by_default_and_strip_removes_it(format, photo, saved, camera_exif, round_trip):
     file = saved(photo(), format, exif=camera_exif.tobytes(), xmp=XMP % 1)
     assert round_trip(file)[0].getexif().get_ifd(GPS) == {1: "N"}
-    assert isthmus.compress(file, strip=True) == isthmus.compress(saved(photo(), format))
+    assert undigested(isthmus.compress(file, strip=True)) == undigested(
+        isthmus.compress(saved(photo(), format))
+    )
 
 
 def test_metadata_in_png_text_chunks_is_found(photo, saved, camera_exif, round_trip):

@@ -13,7 +13,7 @@ from PIL import Image
 
 from isthmus.errors import OptionError, UnsupportedFormatError
 from isthmus.format.limits import MAX_PIXELS
-from isthmus.format.metadata import Metadata, digest_of
+from isthmus.format.metadata import Metadata
 from isthmus.format.signatures import PREFIX_BYTES
 from isthmus.pictures import palette, rendition
 from isthmus.pictures.intake import colour, files, given, samples, tags
@@ -46,17 +46,15 @@ def read(
 
     What cannot be kept of the picture is a notice, or an UnsupportedFormatError if `exact`.
     """
-    request, source, digest = Request(max_pixels, exact, strip), load(source), b""
+    request, source = Request(max_pixels, exact, strip), load(source)
     if isinstance(source, bytes):
         name, decoded = files.identify_picture(source), files.decode(source, request)
-        digest = digest_of(source)
     elif isinstance(source, Image.Image):
         name, decoded = given.format_of(source), given.from_image(source, request)
     else:
         name, decoded = "", given.from_array(source, max_pixels)
     del source
 
-    decoded.metadata = replace(decoded.metadata, digest=digest)
     colour.declare(decoded)
     orientation = tags.settle(decoded, name, strip)
     stored_as_grey = decoded.palette is not None and palette.is_grey(decoded.palette)
@@ -77,6 +75,8 @@ def read(
 
 def load(source: Source) -> bytes | Image.Image | ArrayLike:
     """A file, in whatever way it was given, becomes its bytes."""
+    if isinstance(source, Image.Image):
+        return source  # first, since asking for its array interface would load it
     is_array = hasattr(source, "__array__") or hasattr(source, "__array_interface__")
     return cast(ArrayLike, source) if is_array else _file_bytes(source)
 

@@ -90,7 +90,6 @@ def test_a_white_logo_has_no_halo(scale):
     assert np.asarray(Image.alpha_composite(Image.new("RGBA", logo.size, "white"), logo)).min() >= 235
 
 
-@pytest.mark.xfail(strict=True, reason="the model lets flat white drift")
 def test_a_white_background_stays_white():
     near = np.asarray(Image.open(FOLDER / "product-on-white.png").convert("RGB")).min(2) < 255
     far = pytest.importorskip("scipy.ndimage").distance_transform_edt(~near) > 32

@@ -164,5 +164,5 @@ int isthmus_model_step(const IsthmusModel *model, double quality) {
 
 double isth_multiply_adds(const IsthmusModel *model, int is_encoding, int is_paired) {
     const Work work = work_of(model->weights, is_encoding);
-    return ((double)work.products[0] + (double)work.products[1] * (is_paired ? 2. / 3 : 1)) / AREA;
+    return ((double)work.products[0] + (double)work.products[1] * (is_paired ? 2. / 3 : 1)) / (int)AREA;
 }
