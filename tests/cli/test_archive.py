@@ -100,7 +100,7 @@ def test_verify_compares_samples_and_not_only_the_digest(options, cli, picture):
 
 
 def test_verify_decodes_what_the_checksums_cannot_vouch_for(cli, picture):
-    Path("a.isth").write_bytes(rewritten(isthmus.compress(picture("a.png")), width=640))
+    Path("a.isth").write_bytes(rewritten(isthmus.compress(picture("a.png")), width=630, height=650))
     assert (cli("info", ".").status, cli("verify", ".").status) == (0, 1)
 
 

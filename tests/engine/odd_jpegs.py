@@ -25,8 +25,9 @@ def saved(size=(70, 50), mode="RGB", **options):
 
 
 def _table(kind):
-    """Symbols under 128 are their own 8 bits, and the rest take 9."""
-    return segment(0xC4, bytes([kind << 4, *[0] * 7, 128, 127, *[0] * 7, *range(255)]))
+    """Symbols under 128 are their own 8 bits, and the rest take 9. The DC table, kind 0, has only 16."""
+    counts = (128, 127) if kind else (16, 0)
+    return segment(0xC4, bytes([kind << 4, *[0] * 7, *counts, *[0] * 7, *range(sum(counts))]))
 
 
 def _symbol(symbol):

@@ -43,7 +43,8 @@ function treeOf(paths) {
  */
 async function clang(flags, files) {
   const options = { decodeASCII: false, fetchProgress() {} };
-  const made = await runClang(["clang", ...flags, "-o", "output"], files, options);
+  // Clang has printed its reason. The error that it throws would print every file as well.
+  const made = await runClang(["clang", ...flags, "-o", "output"], files, options).catch(() => process.exit(1));
   return /** @type {Uint8Array} */ (made?.output);
 }
 

@@ -21,7 +21,7 @@ ALWAYS_INLINE const int16_t *accumulate(Sums *sums, const int16_t *weights, cons
                                         ptrdiff_t stride, int pairs, const int count) {
     const int16_t *const end = input + 2 * pairs;
     do {
-        const v128_t low = load(weights), high = load(weights + LANES);
+        const v128_t low = load(weights), high = load(weights + SHORTS);
         UNROLLED for (int i = 0; i < count; i++) {
             const v128_t pair = wasm_v128_load32_splat(input + i * stride);
             sums->low[i] = wasm_i32x4_add(sums->low[i], wasm_i32x4_dot_i16x8(pair, low));
@@ -61,7 +61,7 @@ ALWAYS_INLINE void convolve_block(const ConvolutionRow *row, int channel, int ce
 
 static void convolve_directly(const ConvolutionRow *given, int first, int last) {
     const ConvolutionRow row = *given; /* a local copy, which the stores cannot alias */
-    for (int channel = 0; channel < row.tiles * TILE; channel += LANES) {
+    for (int channel = 0; channel < row.tiles * TILE; channel += SHORTS) {
         int cell = first;
         for (; cell + BLOCK <= last; cell += BLOCK) convolve_block(&row, channel, cell, BLOCK);
         for (; cell < last; cell++) convolve_block(&row, channel, cell, 1);

@@ -10,16 +10,16 @@
 /* Eight rows of eight values. Rows past the last are copies of it. */
 ALWAYS_INLINE void transpose_block(int16_t *to, ptrdiff_t to_stride, const int16_t *from,
                                    ptrdiff_t from_stride, int height) {
-    v128_t rows[LANES], mixed[LANES];
-    UNROLLED for (int i = 0; i < LANES; i++) rows[i] = load(from + smaller(i, height - 1) * from_stride);
+    v128_t rows[SHORTS], mixed[SHORTS];
+    UNROLLED for (int i = 0; i < SHORTS; i++) rows[i] = load(from + smaller(i, height - 1) * from_stride);
     UNROLLED for (int round = 0; round < 3; round++) {
         UNROLLED for (int i = 0; i < 4; i++) {
             mixed[2 * i] = wasm_i16x8_shuffle(rows[i], rows[i + 4], 0, 8, 1, 9, 2, 10, 3, 11);
             mixed[2 * i + 1] = wasm_i16x8_shuffle(rows[i], rows[i + 4], 4, 12, 5, 13, 6, 14, 7, 15);
         }
-        UNROLLED for (int i = 0; i < LANES; i++) rows[i] = mixed[i];
+        UNROLLED for (int i = 0; i < SHORTS; i++) rows[i] = mixed[i];
     }
-    UNROLLED for (int i = 0; i < LANES; i++) store(to + i * to_stride, rows[i]);
+    UNROLLED for (int i = 0; i < SHORTS; i++) store(to + i * to_stride, rows[i]);
 }
 
 /* The last blocks overlap the ones before. With 4 to 7 rows, a store runs into the next cell, which a later
@@ -27,16 +27,16 @@ ALWAYS_INLINE void transpose_block(int16_t *to, ptrdiff_t to_stride, const int16
 static void transpose(int16_t *to, ptrdiff_t to_stride, const int16_t *from, ptrdiff_t from_stride,
                       int height, int width) {
     int done = 0;
-    if (height >= LANES && width >= LANES) {
-        for (int top = 0; top < height; top += LANES)
-            for (int left = 0; left < width; left += LANES) {
-                const int y = smaller(top, height - LANES), x = smaller(left, width - LANES);
+    if (height >= SHORTS && width >= SHORTS) {
+        for (int top = 0; top < height; top += SHORTS)
+            for (int left = 0; left < width; left += SHORTS) {
+                const int y = smaller(top, height - SHORTS), x = smaller(left, width - SHORTS);
                 transpose_block(to + x * to_stride + y, to_stride, from + y * from_stride + x, from_stride,
-                                LANES);
+                                SHORTS);
             }
         return;
     }
-    for (; height >= 4 && height == to_stride && done + LANES < width; done += LANES)
+    for (; height >= 4 && height == to_stride && done + SHORTS < width; done += SHORTS)
         transpose_block(to + done * to_stride, to_stride, from + done, from_stride, height);
     isth_transpose_portably(to + done * to_stride, to_stride, from + done, from_stride, height, width - done);
 }

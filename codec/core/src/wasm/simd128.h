@@ -9,7 +9,7 @@
 
 #include <wasm_simd128.h>
 
-enum { LANES = 8 }; /* of int16 */
+enum { SHORTS = 8 }; /* int16 lanes in a vector */
 
 /* Every such loop has a constant count once inlined, and must vanish for its vectors to stay in registers. */
 #define UNROLLED _Pragma("clang loop unroll(full)")
