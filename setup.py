@@ -33,6 +33,7 @@ def extension(name: str, sources: list[Path]) -> Extension:
         depends=sorted(path.as_posix() for path in CORE.glob("**/*.h")),
         include_dirs=[(CORE / "include").as_posix(), (CORE / "src").as_posix()],
         define_macros=[("Py_LIMITED_API", "0x030B0000")],
+        libraries=["m"] if os.name == "posix" else [],
         py_limited_api=True,
     )
 

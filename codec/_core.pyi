@@ -66,6 +66,9 @@ def chooses_graphics(
     encoder: Encoder, model: Model | None, content: int, quality: float, step: int, max_error: int, /
 ) -> bool: ...
 def overhead(encoder: Encoder, /) -> int: ...
+def score(original: ndarray, decoded: ndarray, settings: Settings, /) -> float:
+    """Each is C-contiguous uint8, [height, width, channels]."""
+
 def store_jpeg(
     file: bytes, digest: bytes, sideways: bool, stripped: bool, model: Model, settings: Settings, /
 ) -> tuple[bytes, str | None]:

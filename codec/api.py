@@ -70,6 +70,7 @@ def compress(
     max_error: int | None = None,
     coding: str = "auto",
     drop_hidden: bool = False,
+    target_score: float | None = None,
 ) -> bytes:
     """Compress a PIL image, anything with `__array__`, a path, a file's bytes or an open binary file.
 
@@ -78,6 +79,7 @@ def compress(
     model: a Model, a model file's path or a shipped model's name.
     threads: all available cores by default. The bytes do not depend on it.
     target_size: a budget such as 20000 or "200k", in place of `quality`.
+    target_score: in place of `quality`, make the smallest file whose SSIMULACRA 2 score is at least this.
     strip: leave out EXIF, XMP, IPTC and comments. Colour and orientation stay right.
     max_pixels: a larger picture is refused before it is decoded.
     lossless: keep every sample exactly, those under alpha 0 included, with up to 16 bits. A JPEG file is
@@ -91,8 +93,7 @@ def compress(
     """
     from isthmus.pictures import intake, stored_jpeg
 
-    if isinstance(quality, bool) or not isinstance(quality, Real) or not 0 <= cast(float, quality) <= 100:
-        raise OptionError(f"quality must be a number from 0 to 100, not {quality!r}")
+    quality = _up_to_100("quality", quality)
     if tune not in TUNES:
         raise OptionError(f"tune must be {' or '.join(TUNES)}, not {tune!r}")
     if isinstance(target_size, str):
@@ -101,6 +102,10 @@ def compress(
     threads = thread_count(threads)
     max_pixels = positive("max_pixels", max_pixels)
     bound = _error_bound(lossless, max_error)
+    if target_score is not None:
+        target_score = _up_to_100("target_score", target_score)
+        if budget is not None or bound is not None:
+            raise OptionError("target_score cannot go with target_size, lossless or max_error")
     if coding not in encoding.CODINGS:
         raise OptionError(f"coding must be auto, photo or graphics, not {coding!r}")
     is_photo = model is not None or tune != "perceptual"
@@ -130,9 +135,11 @@ def compress(
         settings=settings,
     )
     del picture
+    if target_score is not None:
+        return encoder.encode_to_score(model, target_score, coding)
     if budget is not None and bound is None:
         return encoder.encode_to_size(model, budget, coding)
-    data = encoder.encode(model, coding=coding, quality=round(100 * float(quality)) / 100, max_error=bound)
+    data = encoder.encode(model, coding=coding, quality=round(100 * quality) / 100, max_error=bound)
     return _within(budget, data, bound)
 
 
@@ -234,6 +241,12 @@ def _within(budget: int | None, data: bytes, bound: int | None) -> bytes:
             f"the smallest size possible is {len(data)} bytes"
         )
     return data
+
+
+def _up_to_100(name: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 100:
+        raise OptionError(f"{name} must be a number from 0 to 100, not {value!r}")
+    return float(value)
 
 
 def _error_bound(lossless: bool, max_error: int | None) -> int | None:

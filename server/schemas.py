@@ -39,6 +39,9 @@ class CompressOptions(Options):
         None,
         description="A budget in bytes, such as `20000` or `200k`, in place of `quality`.",
     )
+    target_score: float | None = Field(
+        None, ge=0, le=100, description="The SSIMULACRA 2 score to reach, in place of `quality`."
+    )
     strip: bool = Field(False, description="Leave out EXIF and XMP. Colour and orientation stay right.")
     lossless: bool = Field(
         False, description="Keep every sample, with up to 16 bits. A JPEG comes back byte for byte."

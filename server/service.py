@@ -41,6 +41,7 @@ class Service:
         """Check the options, before any upload is read, and give encode(picture, threads)."""
         rivals = {
             "target_size": options.target_size is not None,
+            "target_score": options.target_score is not None,
             "lossless": options.lossless,
             "max_error": options.max_error is not None,
         }

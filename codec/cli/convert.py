@@ -26,6 +26,7 @@ _EXCLUSIVE = (
     ("quality", "lossless"),
     ("quality", "max_error"),
     ("lossless", "max_error"),
+    *((other, "target_score") for other in ("quality", "target_size", "lossless", "max_error")),
 )
 
 
@@ -107,6 +108,12 @@ def _shared_options(command: Command) -> Command:
 @click.option(
     "--target-size", type=_Size(), help="Fill this many bytes (20000, 200k, 1.5M), in place of a quality."
 )
+@click.option(
+    "--target-score",
+    type=float,
+    metavar="0..100",
+    help="The smallest file with this SSIMULACRA 2 score, in place of a quality.",
+)
 @click.option("--lossless", is_flag=True, help="Keep every sample, and a JPEG byte for byte.")
 @click.option("--max-error", type=click.IntRange(0, MAX_ERROR), metavar="N", help="No sample is off by more.")
 @click.option(
@@ -141,8 +148,9 @@ def compress(ctx: click.Context, /, model: str | None, max_pixels: int, **option
     for first, second in _EXCLUSIVE:
         if first in options and second in options:
             ctx.fail(f"give --{first} or --{second}, not both".replace("_", "-"))
-    if not 0 <= options.get("quality", 0) <= 100:
-        ctx.fail(f"--quality is from 0 to 100, not {options['quality']:g}")
+    for name in "quality", "target_score":
+        if not 0 <= options.get(name, 0) <= 100:
+            ctx.fail(f"--{name.replace('_', '-')} is from 0 to 100, not {options[name]:g}")
     if options["coding"] == "graphics" and (model or options["tune"] != "perceptual"):
         ctx.fail("--coding graphics takes no --model or --tune")
     if not request.is_batch and Path(request.output or "").suffix.lower() in PICTURE_SUFFIXES:

@@ -59,7 +59,7 @@ if(NOT MSVC) # where the shared library's import file has that name
 endif()
 foreach(library isthmus isthmus_static)
     target_include_directories(${library} INTERFACE include)
-    target_link_libraries(${library} PRIVATE ZLIB::ZLIB Threads::Threads)
+    target_link_libraries(${library} PRIVATE ZLIB::ZLIB Threads::Threads $<$<BOOL:${UNIX}>:m>)
 endforeach()
 
 add_executable(isthmus-decode tools/isthmus_decode.c)

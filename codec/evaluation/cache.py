@@ -5,12 +5,11 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import ssimulacra2
-
 from isthmus.evaluation.peers import Codec
 from isthmus.evaluation.pictures import Picture
 
 FILE_NAME = "cache.jsonl"
+_METRICS_VERSION = 2  # raise it when any metric's scores change
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class Cache:
 
     @staticmethod
     def key(picture: Picture, codec: Codec, setting: float) -> str:
-        facts = picture.digest, codec.name, codec.describe(), setting, ssimulacra2.__version__
+        facts = picture.digest, codec.name, codec.describe(), setting, _METRICS_VERSION
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
 
     def get(self, key: str) -> Measurement | None:

@@ -1,13 +1,21 @@
 """`isthmus eval`. The extra's packages are imported only once it runs, so that --help needs none."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Collection
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from isthmus.errors import OptionError
+from isthmus.system.options import check_path
 from isthmus.system.terminal import print_result, say, unwind_on_sigterm
+
+if TYPE_CHECKING:
+    from isthmus.evaluation.bd_rate import Curve
+    from isthmus.evaluation.peers import Codec
 
 
 @click.command("eval")
@@ -15,11 +23,12 @@ from isthmus.system.terminal import print_result, say, unwind_on_sigterm
 @click.option(
     "--output",
     "-o",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=click.Path(file_okay=False),
     default="isthmus-eval",
     show_default=True,
     help="Folder for the JSON, plots, crops and cache.",
 )
+@click.option("--lossless", is_flag=True, help="Compare exact files instead, with the peers png,webp,jxl.")
 @click.option(
     "--tune",
     multiple=True,
@@ -70,7 +79,8 @@ from isthmus.system.terminal import print_result, say, unwind_on_sigterm
 @click.option("--json", "as_json", is_flag=True, help="Print results.json in place of the tables.")
 def evaluate(
     folder: Path,
-    output: Path,
+    output: str,
+    lossless: bool,
     tune: tuple[str, ...],
     model: tuple[str, ...],
     peers: str | None,
@@ -89,16 +99,45 @@ def evaluate(
     Examples:
       isthmus eval photos/
       isthmus eval photos/ --peers avif,jxl --metrics ssimulacra2,butteraugli
+      isthmus eval screenshots/ --lossless
       isthmus eval scans/ --tune perceptual --model scans.safetensors --peers avif
     """
+    from isthmus.evaluation.lossless import PEER_NAMES, exact_codecs
+    from isthmus.evaluation.run import run_evaluation, run_lossless
+    from isthmus.evaluation.tables import print_tables
+
+    check_path(output)
+    unwind_on_sigterm()  # so that the workers end too
+    if lossless:
+        if tune or metrics or published:
+            raise OptionError("--lossless takes no --tune, --metrics or --published")
+        codecs = exact_codecs(model, _chosen("--peers", peers, PEER_NAMES))
+        results = run_lossless(folder, Path(output), codecs, max_side=max_side, jobs=jobs)
+    else:
+        subjects = _lossy_subjects(tune, model, peers, metrics, published)
+        results = run_evaluation(folder, Path(output), *subjects, crops=crops, max_side=max_side, jobs=jobs)
+    if as_json:
+        print_result(json.dumps(results))
+    else:
+        print_tables(results)
+    scored, skipped = len(results["pictures"]), len(results["skipped"])
+    say(f"Pictures: {scored} scored, {skipped} skipped. Results are in {output}")
+
+
+def _lossy_subjects(
+    tune: tuple[str, ...],
+    model: tuple[str, ...],
+    peers: str | None,
+    metrics: str | None,
+    published: Path | None,
+) -> tuple[list[Codec], list[str], dict[str, Curve]]:
+    """The codecs, the metrics and the published curves."""
     from isthmus.evaluation.metrics import BUTTERAUGLI_PROGRAM, METRICS, has_butteraugli
     from isthmus.evaluation.model_codec import model_codecs
     from isthmus.evaluation.peers import PEERS
     from isthmus.evaluation.published import read_published
-    from isthmus.evaluation.run import run_evaluation
-    from isthmus.evaluation.tables import print_tables
 
-    peer_names = [] if peers == "none" else _chosen("--peers", peers, PEERS)
+    peer_names = _chosen("--peers", peers, PEERS)
     metric_names = _chosen("--metrics", metrics, METRICS)
     if "butteraugli" in metric_names and not has_butteraugli():
         missing = f"Butteraugli needs {BUTTERAUGLI_PROGRAM} on PATH (Debian and Ubuntu: libjxl-devtools)"
@@ -109,23 +148,15 @@ def evaluate(
     if published and "psnr" not in metric_names:
         raise OptionError("--published needs psnr among --metrics")
     curves = read_published(published) if published else {}
-    codecs = [*model_codecs(tune, model), *(PEERS[name] for name in peer_names)]
+    codecs: list[Codec] = [*model_codecs(tune, model), *(PEERS[name] for name in peer_names)]
     for codec in codecs:
         codec.describe()  # Fails now, and not hours in, if its library is missing.
-
-    unwind_on_sigterm()  # so that the workers end too
-    results = run_evaluation(
-        folder, output, codecs, metric_names, curves, crops=crops, max_side=max_side, jobs=jobs
-    )
-    if as_json:
-        print_result(json.dumps(results))
-    else:
-        print_tables(results)
-    scored, skipped = len(results["pictures"]), len(results["skipped"])
-    say(f"Pictures: {scored} scored, {skipped} skipped. Results are in {output}")
+    return codecs, metric_names, curves
 
 
 def _chosen(option: str, text: str | None, known: Collection[str]) -> list[str]:
+    if (option, text) == ("--peers", "none"):
+        return []
     names = list(known if text is None else dict.fromkeys(name.strip().lower() for name in text.split(",")))
     for name in names:
         if name not in known:

@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 from scipy import ndimage
-from ssimulacra2 import compute_ssimulacra2
 
 from isthmus.errors import IsthmusError
+from isthmus.format import score
 
 BUTTERAUGLI_PROGRAM = "butteraugli_main"
 # Wang, Simoncelli and Bovik (2003), finest scale first.
@@ -74,7 +74,7 @@ def _png(image: Image.Image) -> bytes:
 
 
 def ssimulacra2(original: Image.Image, decoded: Image.Image) -> float:
-    return float(compute_ssimulacra2(io.BytesIO(_png(original)), io.BytesIO(_png(decoded))))
+    return score.ssimulacra2(np.asarray(original), np.asarray(decoded))
 
 
 def has_butteraugli() -> bool:

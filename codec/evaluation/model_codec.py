@@ -10,7 +10,7 @@ from isthmus import api
 from isthmus.errors import OptionError
 from isthmus.format.models import TUNES, default_model, resolve_model
 
-_load = functools.cache(resolve_model)
+load_model = functools.cache(resolve_model)
 
 
 @dataclass(frozen=True)
@@ -23,14 +23,14 @@ class ModelCodec:
     ladder: Sequence[float] = field(default=tuple(quarter / 4 for quarter in range(401)), repr=False)
 
     def describe(self) -> str:
-        model = _load(self.source)
+        model = load_model(self.source)
         return f"model {model.id}, tune {model.tune}"
 
     def encode(self, image: Image.Image, setting: float) -> bytes:
-        return api.compress(image, quality=setting, model=_load(self.source), threads=1)
+        return api.compress(image, quality=setting, model=load_model(self.source), threads=1)
 
     def decode(self, data: bytes) -> Image.Image:
-        return api.decompress(data, model=_load(self.source), threads=1)
+        return api.decompress(data, model=load_model(self.source), threads=1)
 
 
 def model_codecs(tunes: Sequence[str], models: Sequence[str]) -> list[ModelCodec]:
@@ -39,7 +39,10 @@ def model_codecs(tunes: Sequence[str], models: Sequence[str]) -> list[ModelCodec
         if tune not in TUNES:
             raise OptionError(f"--tune must be {' or '.join(TUNES)}, not {tune!r}")
     shipped = [default_model(tune).name for tune in tunes or ([] if models else ["perceptual"])]
-    names = {source: _load(source).name for source in (*shipped, *models)}
+    names = {source: load_model(source).name for source in (*shipped, *models)}
+    for source in names:
+        if (tune := load_model(source).tune) not in TUNES:
+            raise OptionError(f"{source} is a {tune} model, which has no qualities to score")
     if len(set(names.values())) < len(names):  # Files in different folders can share a name.
         names = {source: source for source in names}
     return [ModelCodec(f"isthmus {name}", source) for source, name in names.items()]

@@ -84,7 +84,9 @@ class JpegXlPeer:
         import imagecodecs
 
         return bytes(
-            imagecodecs.jpegxl_encode(np.asarray(image), distance=setting, effort=self.effort, numthreads=1)
+            imagecodecs.jpegxl_encode(
+                np.asarray(image), distance=setting, lossless=not setting, effort=self.effort, numthreads=1
+            )
         )
 
     def decode(self, data: bytes) -> Image.Image:

@@ -12,6 +12,7 @@ from isthmus.errors import OptionError
 from isthmus.evaluation import cache
 from isthmus.evaluation.bd_rate import Curve
 from isthmus.evaluation.crops import side_by_side
+from isthmus.evaluation.lossless import ExactCodec, measure_exact, summarize_exact
 from isthmus.evaluation.measure import measure, workers
 from isthmus.evaluation.metrics import METRICS
 from isthmus.evaluation.peers import Codec
@@ -22,7 +23,7 @@ from isthmus.system.atomic import write_atomically
 from isthmus.system.machine import available_cores, memory_budget
 from isthmus.system.terminal import say
 
-BYTES_PER_PIXEL = 600  # a worker's peak, which is SSIMULACRA 2's
+BYTES_PER_PIXEL = 600  # allowed to a worker
 
 
 def run_evaluation(
@@ -36,13 +37,7 @@ def run_evaluation(
     max_side: int,
     jobs: int | None,
 ) -> Results:
-    if output.exists() and any(output.iterdir()) and not _holds_results(output):
-        raise OptionError(
-            f"{output} holds other files: give -o a new folder, or that of an earlier evaluation"
-        )
-    pictures, skipped = find_pictures(folder, [METRICS[name] for name in metrics], max_side, _holds_results)
-    output.mkdir(parents=True, exist_ok=True)
-    known = cache.Cache(output)
+    pictures, skipped, known = _start(folder, output, metrics, max_side)
 
     def write(name: str, data: bytes) -> None:
         write_atomically(output / name, data, overwrite=True)
@@ -64,6 +59,33 @@ def run_evaluation(
                 write(f"crops-{done}-{picture.path.stem[:50]}.png", sheet)
                 report(done, count)
     return results
+
+
+def run_lossless(
+    folder: Path, output: Path, codecs: Sequence[ExactCodec], *, max_side: int, jobs: int | None
+) -> Results:
+    pictures, skipped, _ = _start(folder, output, ["psnr"], max_side)
+    rows = []
+    with workers(jobs or _jobs_that_fit(pictures)) as mapper, _progress("Coding") as report:
+        report(0, len(pictures))
+        for row in mapper(measure_exact, pictures, [codecs] * len(pictures)):
+            rows.append(row)
+            report(len(rows), len(pictures))
+    results = summarize_exact(pictures, codecs, rows) | {"skipped": skipped}
+    write_atomically(output / "lossless.json", json.dumps(results, indent=1).encode(), overwrite=True)
+    return results
+
+
+def _start(
+    folder: Path, output: Path, metrics: Sequence[str], max_side: int
+) -> tuple[list[Picture], dict[str, str], cache.Cache]:
+    if output.exists() and any(output.iterdir()) and not _holds_results(output):
+        raise OptionError(
+            f"{output} holds other files: give -o a new folder, or that of an earlier evaluation"
+        )
+    pictures, skipped = find_pictures(folder, [METRICS[name] for name in metrics], max_side, _holds_results)
+    output.mkdir(parents=True, exist_ok=True)
+    return pictures, skipped, cache.Cache(output)
 
 
 def _holds_results(folder: Path) -> bool:

@@ -1,4 +1,4 @@
-"""The BD-rate and time tables."""
+"""The tables that `isthmus eval` prints."""
 
 from statistics import fmean
 from typing import Any
@@ -18,6 +18,8 @@ def print_tables(results: Results) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = 400  # A file or a pipe has no edge to wrap at.
+    if "lossless" in results:
+        return _print_lossless(results, console)
     if any(results["bd_rates"].values()):
         _print_bd_rates(results, console)
     _print_times(results, console)
@@ -29,6 +31,16 @@ def _table(first_column: str, *columns: str) -> Table:
     for column in columns:
         table.add_column(column, justify="right", overflow="fold")
     return table
+
+
+def _print_lossless(results: Results, console: Console) -> None:
+    table = _table("", "Bits a\npixel", "Isthmus's\nsize", "At\nworst", "Encode", "Decode")
+    for name, codec in results["lossless"].items():
+        sizes = f"{codec['bpp']:.3f}", f"{codec['ratio']:.3f}x", f"{codec['worst_ratio']:.3f}x"
+        times = (f"{codec[f'{way}_ms_per_megapixel']:.1f}" for way in ("encode", "decode"))
+        table.add_row(printable(name), *sizes, *times)
+    console.print("Lossless sizes, and milliseconds a megapixel on one thread.\n")
+    console.print(table)
 
 
 def _print_bd_rates(results: Results, console: Console) -> None:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from isthmus import _core
 from isthmus.errors import OptionError
-from isthmus.format import rate_control
+from isthmus.format import container, decoding, rate_control
 from isthmus.format.metadata import Metadata
-from isthmus.format.models import Model
+from isthmus.format.models import Model, default_model
 from isthmus.format.settings import settings_for
 from isthmus.system.notices import notify
 
@@ -20,6 +20,7 @@ CODINGS = ("auto", "photo", "graphics")  # in the order of IsthmusContent
 
 # Where the search for a target size starts: the rates of a typical photograph. They affect only its speed.
 _TYPICAL_BITS_A_PIXEL = {30: 0.3, 90: 2.4}
+_SCORE_SLOPE = 0.0021  # likewise for a target score: the rise of log(100 - score) a step code
 
 
 class Encoder:
@@ -37,7 +38,7 @@ class Encoder:
         settings: _core.Settings | None = None,
     ) -> None:
         """`samples` is [height, width, channels]."""
-        self._pixels = samples.shape[0] * samples.shape[1]
+        self._samples, self._settings = samples, settings or settings_for()
         self._handle = _core.open_encoder(
             samples if samples.flags.c_contiguous and samples.flags.aligned else samples.copy(),
             maximum,
@@ -45,7 +46,7 @@ class Encoder:
             as_rgb,
             drop_hidden,
             (metadata or Metadata()).to_fields(),
-            settings or settings_for(),
+            self._settings,
         )
 
     def encode(
@@ -60,10 +61,7 @@ class Encoder:
 
     def encode_to_size(self, model: Model | None, budget: int, coding: str) -> bytes:
         """`model` is None only for the graphics coding."""
-        is_graphics = model is None or _core.chooses_graphics(
-            self._handle, model.handle, CODINGS.index(coding), 75, -1, -1
-        )
-        if is_graphics:
+        if is_graphics := self._is_graphics(model, coding):
             file = rate_control.best_quality(
                 lambda quality: self.encode(None, coding="graphics", quality=quality), budget
             )
@@ -79,11 +77,48 @@ class Encoder:
             notify(f"the picture needs {len(file):,} bytes as graphics, so it was coded as a photograph")
         return fitted
 
+    def encode_to_score(self, model: Model | None, target: float, coding: str) -> bytes:
+        """`model` is None only for the graphics coding."""
+        graphics = b""
+        if self._is_graphics(model, coding):
+            graphics, score = rate_control.lowest_quality(
+                lambda quality: self._scored(self.encode(None, coding="graphics", quality=quality), None),
+                target,
+            )
+            # An exact one stays, as a mask must. Otherwise a photograph's coding may use the score to spare.
+            if model is None or score == 100 or score <= target + rate_control.SCORE_TOLERANCE:
+                return graphics
+        assert model
+        photo, _ = rate_control.reach(
+            lambda step: self._scored(self.encode_at_step(model, step), model),
+            target,
+            steps=range(_core.MAX_STEP + 1),
+            first=model.step_for(target),
+            slope=_SCORE_SLOPE,
+        )
+        if photo or graphics:
+            return min(filter(None, (graphics, photo)), key=len)
+        notify(f"no lossy file scores {target:g}, so the picture was coded exactly")
+        return self.encode(default_model("lossless"), coding="photo", max_error=0)
+
+    def _is_graphics(self, model: Model | None, coding: str) -> bool:
+        return not model or _core.chooses_graphics(
+            self._handle, model.handle, CODINGS.index(coding), 75, -1, -1
+        )
+
+    def _scored(self, data: bytes, model: Model | None) -> tuple[bytes, float]:
+        from isthmus.format.score import ssimulacra2
+
+        file = container.File(data, settings=self._settings)
+        if file.header.max_error == 0:
+            return data, 100
+        return data, ssimulacra2(self._samples, decoding.decode(file, model, 1).to_array(), self._settings)
+
     def _photo_of_size(self, model: Model, budget: int) -> bytes:
         fixed = _core.overhead(self._handle)
         (low, low_rate), (high, high_rate) = _TYPICAL_BITS_A_PIXEL.items()
         slope = math.log(high_rate / low_rate) / min(model.step_for(high) - model.step_for(low), -1)
-        rate = 8 * max(budget - fixed, 1) / self._pixels
+        rate = 8 * max(budget - fixed, 1) / math.prod(self._samples.shape[:2])
         return rate_control.fit(
             lambda step: self.encode_at_step(model, step),
             budget,

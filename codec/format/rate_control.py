@@ -1,4 +1,4 @@
-"""Finding the step code or quality whose file just fits a budget."""
+"""Finding the step code or quality whose file just fits a budget, or just reaches a score."""
 
 import math
 from collections.abc import Callable
@@ -10,6 +10,8 @@ _FLOOR = 0.97  # of the budget
 _AIM = 0.988
 # Size is noisy in the step, so where it jumps over the window a nearby step may still land in it.
 _NEIGHBOURS = (1, -1, 2, -2, 3, -3, 5, -5)
+_SCORE_AIM, _SCORE_WINDOW = 0.4, 1.0  # points above the target
+SCORE_TOLERANCE = 2
 
 
 def fit(
@@ -75,6 +77,50 @@ def best_quality(encode: Callable[[int], bytes], budget: int) -> bytes:
             fits, best = quality, file
         else:
             too_large = quality
+    return best
+
+
+def reach(
+    attempt: Callable[[int], tuple[bytes, float]], target: float, *, steps: range, first: float, slope: float
+) -> tuple[bytes, float]:
+    """The smallest file found that scores at least `target`, and its score. It is empty if there is none.
+
+    `attempt` gives a step's file and score. The logarithm of what a score lacks of 100 is close to linear in
+    the step, and rises with about this `slope`.
+    """
+
+    def level(score: float) -> float:
+        return math.log(max(100 - score, 0.1))
+
+    best, best_score = b"", 0.0
+    too_large, too_small, guess = steps.start - 1, steps.stop, first
+    trail: list[tuple[int, float]] = []
+    while too_small - too_large > 1:
+        step = min(max(round(guess), too_large + 1), too_small - 1)
+        file, score = attempt(step)
+        if score < target:
+            too_small = step
+        else:
+            too_large = step
+            if not best or len(file) < len(best) or score <= target + _SCORE_WINDOW:
+                best, best_score = file, score
+            if score <= target + _SCORE_WINDOW:
+                break
+        trail.append((step, level(target + _SCORE_AIM) - level(score)))
+        guess = _next_guess(trail, -slope, too_large, too_small, steps)
+    return best, best_score
+
+
+def lowest_quality(attempt: Callable[[int], tuple[bytes, float]], target: float) -> tuple[bytes, float]:
+    """The file of about the lowest quality that scores `target`, and its score. Quality 100 must be exact."""
+    best = attempt(0)
+    fails, passes = 0, 100
+    while best[1] < target or (passes < 100 and passes - fails > 6 and best[1] > target + SCORE_TOLERANCE):
+        quality = (fails + passes + 1) // 2 if passes - fails > 6 else 100
+        if (tried := attempt(quality))[1] >= target:
+            passes, best = quality, tried
+        else:
+            fails = quality
     return best
 
 

@@ -5,6 +5,7 @@ import { Version } from "./version.js";
 
 /** @import { Info, Task } from "./service.js" */
 
+const DECODER = "./isthmus/index.js";
 const MAGIC = [0x89, 0x49, 0x53, 0x54];
 
 /** @param {File} file */
@@ -20,7 +21,7 @@ export async function isPacked(file) {
 export function opened(file, signal) {
   return new Version(signal, async (version, task) => {
     try {
-      const { info, picture, work, notices } = await byService(file, task);
+      const { info, picture, work, notices } = (await byBrowser(file, task)) ?? (await byService(file, task));
       signal.throwIfAborted();
       version.picture = picture;
       result.showFacts(info, file.size);
@@ -31,6 +32,25 @@ export function opened(file, signal) {
       if (!signal.aborted) result.showError(error);
     }
   });
+}
+
+/**
+ * Null if the npm package has not been built, or if the file needs a model that only the service may have.
+ * @param {File} file
+ * @param {Task} task
+ */
+async function byBrowser(file, { signal, report }) {
+  /** @type {typeof import("../../codec/web/src/index.js") | null} */
+  const decoder = await import(DECODER).catch(() => null);
+  if (!decoder) return null;
+  report("Decoding");
+  const { bitDepth, maxError, modelId, modelName, prefixSizes, ...facts } = await decoder.info(file, { signal });
+  if (modelId && !modelName) return null;
+  const start = performance.now();
+  const picture = await decoder.toBlob(file, { signal });
+  const work = `Decoded in this browser in ${Math.round(performance.now() - start)}\u00a0ms`;
+  const named = { bit_depth: bitDepth, max_error: maxError, model_id: modelId, model_name: modelName };
+  return { info: { ...facts, ...named, prefix_sizes: prefixSizes }, picture, work, notices: [] };
 }
 
 /**
@@ -45,7 +65,7 @@ async function byService(file, task) {
 }
 
 /**
- * The original if the file can give it, or else a PNG with every bit.
+ * The original if the file can give it, or else a PNG with every bit and the metadata.
  * @param {File} file
  * @param {Info} info
  * @param {Blob} picture
@@ -60,8 +80,6 @@ function offerDownload(file, info, picture, signal) {
   const format = result.fidelity(info) === "lossless" ? "original" : "png";
   if (picture.type === "image/jpeg") {
     result.offer(picture, named(".jpg"));
-  } else if (format === "png" && info.bit_depth === 8) {
-    result.offer(picture, named(".png"));
   } else {
     result.offerOnDemand(
       format === "png" ? ".png" : "the original",

@@ -8,7 +8,7 @@ from PIL import Image
 
 from isthmus.models import synthetic
 
-EXTRA = ("scipy", "ssimulacra2", "imagecodecs", "matplotlib")
+EXTRA = ("scipy", "imagecodecs", "matplotlib")
 if not all(map(importlib.util.find_spec, EXTRA)):
     collect_ignore = [
         path.name for path in Path(__file__).parent.glob("test_*.py") if path.stem != "test_synthetic"

@@ -192,3 +192,28 @@ def test_help_lists_every_peer_and_metric(evaluate):
     text = "".join(evaluate("--help")[1].split())
     assert ",".join(PEERS) in text
     assert ",".join(METRICS) in text
+
+
+def test_lossless_sizes_are_those_of_real_files(evaluate, capfd, make_picture):
+    assert cli.run(["eval", "pictures", "--lossless", "--model", "lossless-1", "--jobs", "1"]) == 0
+    table, results = capfd.readouterr().out, json.loads((OUTPUT / "lossless.json").read_text())["lossless"]
+    assert list(results) == ["isthmus", "isthmus lossless-1", "png", "webp", "jxl"]
+    png, size = io.BytesIO(), len(isthmus.compress(make_picture(), lossless=True))
+    make_picture().save(png, "PNG", optimize=True)
+    assert (results["isthmus"]["bytes"], results["png"]["bytes"]) == ([size], [png.tell()])
+    assert f"{size / png.tell():.3f}x" in table
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--lossless", "--model", "psnr-1"], "takes lossless models"),
+        (["--lossless", "--peers", "avif"], "png, webp, jxl"),
+        (["--lossless", "--metrics", "psnr"], "takes no"),
+        (["--model", "jpeg-1"], "no qualities"),
+        (["-o", "s3://bucket/results"], "is a URL"),
+    ],
+)
+def test_options_that_do_not_go_together_are_named(evaluate, capfd, options, cause):
+    assert cli.run(["eval", "pictures", *options]) != 0
+    assert cause in capfd.readouterr().err

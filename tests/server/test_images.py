@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from reference_container import undigested
 
 import isthmus
 
@@ -12,6 +13,7 @@ CHROME = "image/avif,image/webp,image/apng,image/svg+xml,image/*,*/*;q=0.8"
 OLD_SAFARI = "image/png,image/svg+xml,image/*;q=0.8,video/*;q=0.8,*/*;q=0.5"
 STORED = "image/x-isthmus"
 PHOTO, CUTOUT = "/v1/images/2024/a.jpg", "/v1/images/cut out 写真.png"
+CHART, KEPT = "/v1/images/chart", "/v1/images/kept.jpg"
 NOTES = b"A camera", b"A caption"
 
 
@@ -29,6 +31,8 @@ def root(tmp_path_factory, original, picture, isth):
     for name, data in {
         "root/2024/a.jpg.isth": isthmus.compress(original),
         "root/cut out 写真.png.isth": isthmus.compress(picture(mode="RGBA")),
+        "root/chart.isth": isthmus.compress(picture(), coding="graphics"),
+        "root/kept.jpg.isth": isthmus.compress(original, lossless=True),
         "root/cut.isth": isth[:-1],
         "root/plain.png": picture(),
         "root/folder.isth/a.isth": isth,
@@ -85,32 +89,40 @@ def test_a_picture_fits_inside_the_size_asked_for(server, query, size):
         (f"{STORED};q=0.5,image/webp", "WEBP", "WEBP", "WEBP"),
     ],
 )
-def test_accept_and_the_kind_of_picture_choose_the_format(
-    server, monkeypatch, accept, photo, cutout, graphics
-):
-    assert [opened(fetch(server, target, accept)).format for target in (PHOTO, CUTOUT)] == [photo, cutout]
-    monkeypatch.setattr("isthmus.format.container._CODINGS", ["graphics"])
-    assert opened(fetch(server, PHOTO, accept)).format == graphics
+def test_accept_and_the_kind_of_picture_choose_the_format(server, accept, photo, cutout, graphics):
+    formats = [opened(fetch(server, target, accept)).format for target in (PHOTO, CUTOUT, CHART)]
+    assert formats == [photo, cutout, graphics]
 
 
-def test_photographs_are_sent_lossy_and_graphics_exactly(server, root, monkeypatch):
+def test_photographs_are_sent_lossy_and_graphics_exactly(server, root):
     def size(query):
         return len(server.get(f"{PHOTO}?{query}").content)
 
     for format in "jpg", "webp", "avif":
         assert size(f"format={format}&quality=10") < size(f"format={format}") < size("format=png") / 2
-    monkeypatch.setattr("isthmus.format.container._CODINGS", ["graphics"])
-    exact = isthmus.decompress((root / "2024/a.jpg.isth").read_bytes())
-    assert np.array_equal(opened(fetch(server, PHOTO, CHROME)), exact)
+    exact = isthmus.decompress(root / "chart.isth")
+    assert np.array_equal(opened(fetch(server, CHART, CHROME)), exact)
+
+
+def test_a_stored_jpeg_is_sent_with_its_coefficients_and_without_its_tags(server, serve, root, original):
+    for jpeg in (
+        server.get(f"{KEPT}?format=jpg").content,
+        isthmus.restore(fetch(server, KEPT, STORED).content),
+    ):
+        assert np.array_equal(Image.open(io.BytesIO(jpeg)), Image.open(io.BytesIO(original)))
+        assert not any(note in jpeg for note in NOTES)
+    small = fetch(server, f"{KEPT}?width=30", CHROME)
+    assert opened(small).width == 30 and not any(note in small.content for note in NOTES)
+    assert serve(root=root, send_metadata=True).get(f"{KEPT}?format=jpg").content == original
 
 
 def test_a_format_too_small_for_the_picture_is_passed_over(serve, tmp_path):
-    (tmp_path / "strip.isth").write_bytes(isthmus.compress(Image.new("L", (16_384, 1))))
+    (tmp_path / "strip.isth").write_bytes(isthmus.compress(Image.new("L", (16_384, 1)), coding="photo"))
     assert opened(fetch(serve(root=tmp_path), "/v1/images/strip", "image/webp,*/*")).format == "JPEG"
 
 
 def test_a_client_that_names_isthmus_gets_the_stored_picture_unless_it_asks_for_another(server, original):
-    both, stripped = f"{STORED},{CHROME}", isthmus.compress(original, strip=True)
+    both, stripped = f"{STORED},{CHROME}", undigested(isthmus.compress(original, strip=True))
     for query, accept in ("", both), ("width=96", both), ("width=30", STORED):
         response = fetch(server, f"{PHOTO}?{query}", accept)
         assert (response.headers["content-type"], response.content) == (STORED, stripped)

@@ -10,6 +10,7 @@ import pytest
 from PIL import Image, ImageOps
 
 import isthmus
+from isthmus.server.static_files import BROWSER_DECODER
 
 sync_api = pytest.importorskip("playwright.sync_api")
 expect = sync_api.expect
@@ -125,6 +126,28 @@ def test_an_opened_file_shows_its_own_facts_and_not_the_last_options(server, vis
     name, original = download(page)
     assert name == "photo.png"
     assert np.array_equal(Image.open(io.BytesIO(original)), Image.open(io.BytesIO(png)))
+
+
+@pytest.mark.skipif(not BROWSER_DECODER.is_dir(), reason="the npm package has not been built")
+def test_files_open_in_the_browser_itself_once_the_package_is_built(server, visit, png, isth, picture):
+    page, uploads, jpeg = visit(server), [], picture(format="JPEG")
+    page.on("request", lambda request: request.method == "POST" and uploads.append(request.url))
+    for file, facts in (isth, "photo, lossy"), (isthmus.compress(png, lossless=True), "photo, lossless"):
+        drop(page, "a.isth", file)
+        expect(page.locator("#facts")).to_contain_text(facts)
+        expect(page.get_by_role("status").last).to_contain_text("in this browser")
+        assert np.array_equal(shown(page, "right"), isthmus.decompress(file))
+    drop(page, "a.jpg.isth", isthmus.compress(jpeg, lossless=True))
+    expect(page.locator("#facts")).to_contain_text("jpeg")
+    assert (download(page), uploads) == (("a.jpg", jpeg), [])
+
+
+def test_without_the_package_the_service_opens_them(server, visit, isth):
+    page = visit(server)
+    page.route("**/static/isthmus/*", lambda route: route.fulfill(status=404))
+    drop(page, "a.isth", isth)
+    expect(page.get_by_role("status").last).to_contain_text("by the service")
+    assert np.array_equal(shown(page, "right"), isthmus.decompress(isth))
 
 
 def test_the_further_options_reach_the_service_and_only_fitting_models_are_offered(server, visit, picture):

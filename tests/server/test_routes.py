@@ -283,3 +283,20 @@ def test_metrics_count_requests_by_route_and_bytes_saved(serve, png, isth):
     assert server.metric('request_seconds_count{route="/v1/compress"}') == 2
     assert server.metric("queue_wait_seconds_count") == 1
     assert server.metric("saved_bytes") == len(png) - len(isth)
+
+
+@pytest.mark.parametrize(
+    "options", [{"target_score": 60}, {"lossless": True}, {"max_error": 2}, {"coding": "graphics"}]
+)
+def test_the_codings_options_give_the_librarys_bytes(server, png, isth, options):
+    reply = server.post("/v1/compress", params=options, content=png)
+    assert reply.content == isthmus.compress(png, **options) != isth
+
+
+def test_a_jpeg_goes_there_and_back_byte_for_byte(server, picture, isth):
+    jpeg = picture(format="JPEG")
+    stored = server.post("/v1/compress?lossless=true", content=jpeg).content
+    reply = server.post("/v1/decompress?format=original", content=stored)
+    assert (reply.headers["content-type"], reply.content) == ("image/jpeg", jpeg)
+    assert server.post("/v1/info", content=stored).json()["original"] is True
+    assert server.post("/v1/decompress?format=original", content=isth).status_code == 422

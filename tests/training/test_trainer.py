@@ -108,7 +108,8 @@ def test_the_perceptual_error_tracks_ssimulacra2(tiled_photo, tmp_path):
         assert score == pytest.approx(compute_ssimulacra2(tmp_path / "a.png", tmp_path / "b.jpg"), abs=3)
 
 
-def test_a_folder_larger_than_the_pool_streams_through_it(tmp_path):
+def test_a_folder_larger_than_the_pool_streams_through_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(pictures, "_CUT_OUT_SHARE", 0)
     for shade in range(12):
         Image.new("RGB", (64, 64), (shade,) * 3).save(tmp_path / f"{shade}.png")
     said = []

@@ -250,6 +250,12 @@ ISTHMUS_API IsthmusStatus isthmus_encoder_overhead(IsthmusEncoder *encoder, size
                                                    IsthmusError *error);
 ISTHMUS_API void isthmus_encoder_close(IsthmusEncoder *encoder);
 
+/* The SSIMULACRA 2 score, up to 100, of two 8-bit sRGB pictures of one size. It is worked out in floating
+ * point, so its last digits may depend on the compiler. */
+ISTHMUS_API IsthmusStatus isthmus_score(double *score, const IsthmusPicture *original,
+                                        const IsthmusPicture *decoded, const IsthmusSettings *settings,
+                                        IsthmusError *error);
+
 /* ---- JPEG files, kept byte for byte. The library does not make their pixels: use any JPEG decoder. ---- */
 
 typedef struct {

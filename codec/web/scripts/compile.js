@@ -62,14 +62,14 @@ async function objectOf(source, headers) {
 }
 
 /**
- * Links the library, less its host, with one more source. The linker drops what that does not reach.
+ * Links the library, less its host and its metric, with one more source. The linker drops what that does not reach.
  * @param {string} main a path from codec/core
  * @param {string[]} flags for the linker
  */
 export async function compile(main, flags) {
   mkdirSync(OBJECTS, { recursive: true });
   const headers = ["include", "src", "tests"].flatMap((folder) => filesIn(folder, ".h"));
-  const sources = [main, ...filesIn("src", ".c").filter((path) => !path.startsWith("src/host/"))];
+  const sources = [main, ...filesIn("src", ".c").filter((path) => !/^src\/(host|metric)\//.test(path))];
   /** @type {Record<string, Uint8Array>} */
   const objects = {};
   for (const [index, source] of sources.entries()) objects[`${index}.o`] = await objectOf(source, headers);

@@ -32,8 +32,8 @@ type Decoded = Samples & { scale: Scale; gamma: number } & Record<
     ArrayBuffer
   >;
 
-/** In the order of IsthmusCoding. */
-const CODINGS = ["photo", "lossless", "graphics", "jpeg"] as const;
+/** In the order of IsthmusCoding. A photograph's two codings differ in `maxError`. */
+const CODINGS = ["photo", "photo", "graphics", "jpeg"] as const;
 /** An instance's memory never shrinks, so one that a large picture has grown past this is let go. */
 const KEPT_MEMORY = 256 << 20;
 

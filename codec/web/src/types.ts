@@ -24,7 +24,7 @@ export interface DecodeOptions extends InfoOptions, RestoreOptions {
 }
 
 export interface Info {
-  coding: "photo" | "lossless" | "graphics" | "jpeg";
+  coding: "photo" | "graphics" | "jpeg";
   width: number;
   height: number;
   /** 1 grey, 2 grey and alpha, 3 RGB, 4 RGBA. */

@@ -40,21 +40,25 @@ static int read_metadata(Owner *owner, PyObject *fields, IsthmusMetadata *metada
     return 1;
 }
 
+static int get_picture(PyObject *array, int maximum, Py_buffer *view, IsthmusPicture *picture) {
+    if (!get_items(array, 0, maximum > 255 ? 2 : 1, -1, view)) return 0;
+    if (view->ndim != 3 || view->shape[0] > INT32_MAX || view->shape[1] > INT32_MAX || view->shape[2] > 4)
+        return misuse("shape") != NULL;
+    *picture = picture_of((int)view->shape[1], (int)view->shape[0], (int)view->shape[2], maximum);
+    picture->samples = view->buf;
+    return 1;
+}
+
 static int start_encoder(Owner *owner, PyObject *args) {
     IsthmusSource source = {0};
     PyObject *samples, *metadata, *settings;
     int maximum;
-    Py_buffer *view = &owner->samples;
     Host *host = &owner->host;
     if (!PyArg_ParseTuple(args, "OiO&ppO!O!", &samples, &maximum, to_bytes, &source.palette, &source.as_rgb,
                           &source.drop_hidden, &PyTuple_Type, &metadata, &PyTuple_Type, &settings) ||
         !read_metadata(owner, metadata, &source.metadata) || !start_host(host, settings) ||
-        !get_items(samples, 0, maximum > 255 ? 2 : 1, -1, view))
+        !get_picture(samples, maximum, &owner->samples, &source.picture))
         return 0;
-    if (view->ndim != 3 || view->shape[0] > INT32_MAX || view->shape[1] > INT32_MAX || view->shape[2] > 4)
-        return misuse("shape") != NULL;
-    source.picture = picture_of((int)view->shape[1], (int)view->shape[0], (int)view->shape[2], maximum);
-    source.picture.samples = view->buf;
     return CALL(host, isthmus_encoder_open(&owner->encoder, &source, &host->settings, &host->error));
 }
 
@@ -109,6 +113,22 @@ static PyObject *overhead(PyObject *self, PyObject *capsule) {
     return PyLong_FromSize_t(size);
 }
 
+static PyObject *score(PyObject *self, PyObject *args) {
+    PyObject *arrays[2], *settings, *result = NULL;
+    Py_buffer views[2] = {{0}};
+    IsthmusPicture original, decoded;
+    Host host = {0};
+    double value;
+    if (PyArg_ParseTuple(args, "OOO!", arrays, arrays + 1, &PyTuple_Type, &settings) &&
+        start_host(&host, settings) && get_picture(arrays[0], 255, views, &original) &&
+        get_picture(arrays[1], 255, views + 1, &decoded) &&
+        CALL(&host, isthmus_score(&value, &original, &decoded, &host.settings, &host.error)))
+        result = PyFloat_FromDouble(value);
+    for (int i = 0; i < 2; i++) PyBuffer_Release(views + i);
+    end_host(&host);
+    return result;
+}
+
 static PyObject *store_jpeg(PyObject *self, PyObject *args) {
     IsthmusJpeg jpeg;
     const IsthmusModel *model;
@@ -129,5 +149,6 @@ PyMethodDef ENCODER_METHODS[] = {{"open_encoder", open_encoder, METH_VARARGS, NU
                                  {"encode", encode, METH_VARARGS, NULL},
                                  {"chooses_graphics", chooses_graphics, METH_VARARGS, NULL},
                                  {"store_jpeg", store_jpeg, METH_VARARGS, NULL},
+                                 {"score", score, METH_VARARGS, NULL},
                                  {"overhead", overhead, METH_O, NULL},
                                  {NULL, NULL, 0, NULL}};
