@@ -102,7 +102,8 @@ def _rendition(header: Header, options: ImageOptions, accept: Accept, *, strip: 
     if options.format is None and accept.wants_stored(as_it_is=size == full_size and options.quality is None):
         return None
     format = options.format or accept.best_for_the_web(max(size), graphics=graphics, alpha=header.has_alpha)
-    quality = _PHOTO_QUALITIES.get(format) if options.quality is None and not graphics else options.quality
+    is_kept = graphics or (header.coding == options.format == "jpeg" and size == full_size)
+    quality = _PHOTO_QUALITIES.get(format) if options.quality is None and not is_kept else options.quality
     return Rendition(str(format), 1, options.width, options.height, quality, strip, compact=True)
 
 
