@@ -72,7 +72,7 @@ function draw() {
 
   byId("size-rows", HTMLElement).replaceChildren(...Object.keys(TITLES).map(row));
   clearTimeout(ticker);
-  if (Object.values(versions).some(({ progress }) => progress)) ticker = setTimeout(draw, 500);
+  if (Object.values(versions).some(({ progress }) => progress)) ticker = window.setTimeout(draw, 500);
 }
 
 /** @param {string} name */

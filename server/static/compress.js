@@ -42,7 +42,9 @@ export function versionsOf(file, options, delay, signal) {
 
   const isthmus = new Version(signal, async (version, task) => {
     task.report("Compressing");
-    compressed = new Promise((resolve) => setTimeout(resolve, delay)).then(() => compress(file, options, task));
+    compressed = new Promise((resolve) => setTimeout(resolve, delay)).then(() =>
+      compress(file, options, task),
+    );
     const { packed, info, size } = await compressed.catch((error) => {
       if (!signal.aborted) result.showError(error);
       throw new Error("it was not compressed");
@@ -67,7 +69,10 @@ export function versionsOf(file, options, delay, signal) {
         doing: `Fitting ${TITLES[format]} to ${formatSize(ours.size)}`,
       });
       const misfit = MISFITS[header("Isthmus-Fit")];
-      const remarks = [...(misfit ? [`${TITLES[format]} ${misfit} ${formatSize(ours.size)}`] : []), ...notices];
+      const remarks = [
+        ...(misfit ? [`${TITLES[format]} ${misfit} ${formatSize(ours.size)}`] : []),
+        ...notices,
+      ];
       const remark = remarks.map((text) => `${text}.`).join(" ");
       Object.assign(version, { picture: body, size: body.size, setting: header("Isthmus-Setting"), remark });
     });
@@ -94,7 +99,8 @@ async function compress(file, options, task) {
   // The peers are given no EXIF or XMP, which come last in a .isth file.
   const size = info.prefix_sizes[1];
   const notices = [...reply.notices];
-  if (size < packed.size) notices.push(`the comparison leaves out ${formatSize(packed.size - size)} of metadata`);
+  if (size < packed.size)
+    notices.push(`the comparison leaves out ${formatSize(packed.size - size)} of metadata`);
   if (packed.size > file.size) notices.push("the result is larger than the original");
   result.showStatus(info, size, `Encoded in ${service.codecMilliseconds(reply)}\u00a0ms`);
   result.showNotices(notices);

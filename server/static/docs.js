@@ -7,6 +7,12 @@ const start = Reflect.get(globalThis, "SwaggerUIBundle");
 const spec = await (await fetch("openapi.json")).json();
 spec.servers = [{ url: new URL(".", location.href).href.replace(/\/$/, "") }];
 
-start({ spec, dom_id: "#reference", tryItOutEnabled: true, displayRequestDuration: true, validatorUrl: null });
+start({
+  spec,
+  dom_id: "#reference",
+  tryItOutEnabled: true,
+  displayRequestDuration: true,
+  validatorUrl: null,
+});
 
 export {};

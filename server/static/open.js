@@ -44,7 +44,9 @@ async function byBrowser(file, { signal, report }) {
   const decoder = await import(DECODER).catch(() => null);
   if (!decoder) return null;
   report("Decoding");
-  const { bitDepth, maxError, modelId, modelName, prefixSizes, ...facts } = await decoder.info(file, { signal });
+  const { bitDepth, maxError, modelId, modelName, prefixSizes, ...facts } = await decoder.info(file, {
+    signal,
+  });
   if (modelId && !modelName) return null;
   const start = performance.now();
   const picture = await decoder.toBlob(file, { signal });

@@ -32,7 +32,9 @@ function reconcile() {
   quality.disabled = lossless.checked || maxError.value !== "";
   byId("quality-value", HTMLOutputElement).value = quality.disabled ? "" : quality.value;
   model.disabled = byId("coding", HTMLSelectElement).value === "graphics";
-  const tunes = quality.disabled ? ["lossless", ...(lossless.checked ? ["jpeg"] : [])] : ["perceptual", "psnr"];
+  const tunes = quality.disabled
+    ? ["lossless", ...(lossless.checked ? ["jpeg"] : [])]
+    : ["perceptual", "psnr"];
   const { value } = model;
   const offered = models.filter(({ tune }) => tunes.includes(tune));
   model.replaceChildren(

@@ -46,7 +46,8 @@ function update(delay = 0) {
 async function choose(file) {
   if (!file) return;
   forFile.abort();
-  const { signal } = (forFile = new AbortController());
+  forFile = new AbortController();
+  const { signal } = forFile;
   chosen = null;
   withdraw();
   comparison.clear();

@@ -1,6 +1,6 @@
 // What the panel says about a .isth file, and its download.
 import { byId, element, formatSize } from "./dom.js";
-import { ServiceError, apiKey } from "./service.js";
+import { apiKey, ServiceError } from "./service.js";
 
 /** @import { Info, Report } from "./service.js" */
 

@@ -28,7 +28,8 @@ export class Version extends EventTarget {
 
   /** Never rejects: a failure becomes the remark. */
   load() {
-    return (this.#made ??= this.#load());
+    this.#made ??= this.#load();
+    return this.#made;
   }
 
   /** Lets `load` try again, if it gave no picture. */
@@ -48,7 +49,8 @@ export class Version extends EventTarget {
     try {
       await this.#make(this, { signal: this.#signal, report });
     } catch (error) {
-      if (!this.#signal.aborted) this.remark = `Not shown: ${error instanceof Error ? error.message : error}.`;
+      if (!this.#signal.aborted)
+        this.remark = `Not shown: ${error instanceof Error ? error.message : error}.`;
     }
     this.progress = null;
     this.dispatchEvent(new Event("change"));

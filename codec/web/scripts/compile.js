@@ -1,7 +1,7 @@
 // Compiles C to WebAssembly with the Clang that npm installs, which sees only the files that it is handed.
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { runClang } from "@yowasp/clang";
+import { commands } from "@yowasp/clang";
 
 const CORE = new URL("../../core/", import.meta.url);
 const OBJECTS = new URL("../build/", import.meta.url);
@@ -44,7 +44,9 @@ function treeOf(paths) {
 async function clang(flags, files) {
   const options = { decodeASCII: false, fetchProgress() {} };
   // Clang has printed its reason. The error that it throws would print every file as well.
-  const made = await runClang(["clang", ...flags, "-o", "output"], files, options).catch(() => process.exit(1));
+  const made = await Promise.resolve(commands.clang([...flags, "-o", "output"], files, options)).catch(() =>
+    process.exit(1),
+  );
   return /** @type {Uint8Array} */ (made?.output);
 }
 

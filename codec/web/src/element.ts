@@ -46,8 +46,8 @@ export class IsthmusImage extends Base {
   #controller?: AbortController;
 
   static {
-    for (const name of this.observedAttributes)
-      Object.defineProperty(this.prototype, name, {
+    for (const name of IsthmusImage.observedAttributes)
+      Object.defineProperty(IsthmusImage.prototype, name, {
         configurable: true,
         get(this: HTMLElement) {
           return this.getAttribute(name) ?? "";
@@ -140,7 +140,10 @@ export class IsthmusImage extends Base {
     return new Promise((resolve) => {
       const end = () => resolve(observer.disconnect());
       const margins = { rootMargin: LAZY_MARGIN, scrollMargin: LAZY_MARGIN };
-      const observer = new IntersectionObserver((seen) => seen.some((one) => one.isIntersecting) && end(), margins);
+      const observer = new IntersectionObserver(
+        (seen) => seen.some((one) => one.isIntersecting) && end(),
+        margins,
+      );
       observer.observe(this);
       signal.addEventListener("abort", end);
     });

@@ -9,7 +9,16 @@ import { SCALES } from "./types.js";
 import { runInWorker } from "./workers.js";
 
 export { type ErrorCode, IsthmusError } from "./errors.js";
-export type { Bytes, Colour, DecodeOptions, Info, InfoOptions, Picture, RestoreOptions, Scale } from "./types.js";
+export type {
+  Bytes,
+  Colour,
+  DecodeOptions,
+  Info,
+  InfoOptions,
+  Picture,
+  RestoreOptions,
+  Scale,
+} from "./types.js";
 
 const isPage = typeof document === "object" && typeof Worker === "function";
 

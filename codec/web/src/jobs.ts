@@ -22,7 +22,10 @@ export interface Results {
   restore: Uint8Array<ArrayBuffer>;
 }
 
-type Described = Record<"coding" | "width" | "height" | "channels" | "maximum" | "maxError" | "size", number> & {
+type Described = Record<
+  "coding" | "width" | "height" | "channels" | "maximum" | "maxError" | "size",
+  number
+> & {
   modelId: string;
   prefixSizes: ArrayBuffer;
 };
@@ -37,7 +40,11 @@ const CODINGS = ["photo", "photo", "graphics", "jpeg"] as const;
 /** An instance's memory never shrinks, so one that a large picture has grown past this is let go. */
 const KEPT_MEMORY = 256 << 20;
 
-function decode(library: Library, { bytes, partial, maxPixels, model, scale }: Job, asRgba: boolean): Decoded {
+function decode(
+  library: Library,
+  { bytes, partial, maxPixels, model, scale }: Job,
+  asRgba: boolean,
+): Decoded {
   return library.call("decode", bytes, +partial, maxPixels, library.model(model), scale, +asRgba);
 }
 

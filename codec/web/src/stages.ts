@@ -73,7 +73,8 @@ export async function* stagesOf(url: string, options: DecodeOptions): AsyncGener
   yield { header, scale: target };
 
   const isSlow = (header.width * header.height) / target ** 2 > SLOW_PIXELS;
-  let levels = header.coding === "photo" && header.maxError === null ? SCALES.filter((scale) => scale > target) : [];
+  let levels =
+    header.coding === "photo" && header.maxError === null ? SCALES.filter((scale) => scale > target) : [];
   for (let isFirst = true; levels.length; isFirst = false) {
     const bytes = await download.reach(sizes[levels[levels.length - 1]]);
     const isAllHere = download.isOver || bytes.size >= sizes[target as Scale];

@@ -5,7 +5,7 @@ import { type Job, run } from "./jobs.js";
 /** An error's class and fields do not survive a message. */
 export type Reply = { result: unknown } | { code?: ErrorCode; message: string };
 
-onmessage = async ({ data: job }: MessageEvent<Job>) => {
+self.onmessage = async ({ data: job }: MessageEvent<Job>) => {
   try {
     const result = await run(job);
     postMessage({ result } satisfies Reply, { transfer: "data" in result ? [result.data.buffer] : [] });
