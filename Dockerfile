@@ -3,6 +3,13 @@
 #
 # The base needs apt-get, and Python 3.11 or later with venv and its C headers.
 ARG BASE_IMAGE=python:3.12-slim-bookworm
+ARG NODE_IMAGE=node:22-bookworm-slim
+
+# The browser's decoder, with which the page opens .isth files.
+FROM ${NODE_IMAGE} AS web
+COPY . /source
+WORKDIR /source/codec/web
+RUN npm ci && npm run build
 
 FROM ${BASE_IMAGE} AS build
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
@@ -10,11 +17,12 @@ RUN apt-get update \
  && apt-get install -y --no-install-recommends gcc libc6-dev \
  && python3 -m venv /opt/isthmus
 COPY . /source
+COPY --from=web /source/codec/web/dist /source/codec/web/dist
 RUN /opt/isthmus/bin/pip wheel --no-deps --wheel-dir /wheel /source
 ENV PIP_CONSTRAINT=/source/requirements.lock
 
 FROM build AS serve-packages
-RUN /opt/isthmus/bin/pip install "$(echo /wheel/*.whl)[server]"
+RUN /opt/isthmus/bin/pip install "$(echo /wheel/*.whl)[server,formats]"
 
 FROM build AS train-packages
 # CUDA comes as Python packages, so the host needs only its driver. Plain "tensorflow" leaves it out.

@@ -20,8 +20,8 @@ class Build(build_ext):
         if self.compiler.compiler_type == "msvc":
             flags = ["/std:c11", "/O2"] + ["/W3", "/WX"] * is_strict
         else:
-            # -O3 vectorises the plain loops; Python's own flags often stop at -O2.
-            flags = ["-std=c11", "-O3", "-fvisibility=hidden"] + [*WARNINGS, "-Werror"] * is_strict
+            # -O3 vectorises the plain loops; Python's own flags often stop at -O2, and add -g.
+            flags = ["-std=c11", "-O3", "-g0", "-fvisibility=hidden"] + [*WARNINGS, "-Werror"] * is_strict
         extension.extra_compile_args = flags
         super().build_extension(extension)
 

@@ -80,8 +80,10 @@ class Pairing:
                 yield Check("absent", job.source, warnings=job.warnings)
             elif job.kind in ("folder", "unread"):
                 continue
-            elif job.kind == "input" and (found := next(filter(os.path.lexists, (job.target, alone)), None)):
-                yield Check("stored", str(found), job.source)
+            elif job.kind == "input" and (
+                found := [p for p in (str(job.target), str(alone)) if os.path.lexists(p)]
+            ):
+                yield Check("stored", found[0], job.source)
             elif identity(job.copy) == identity(source) and job.kind == "other":
                 continue  # The outputs lie beside their originals.
             elif os.path.lexists(job.copy) and identity(job.copy) != identity(source):

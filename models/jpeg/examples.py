@@ -53,7 +53,9 @@ class Examples:
 
     def _add_file(self, file: bytes) -> None:
         rng = self._rng
-        found = np.frombuffer(_core.jpeg_examples(self._model.handle, file, rng.integers(1 << 30)), EXAMPLE)
+        found = np.frombuffer(
+            _core.jpeg_examples(self._model.handle, file, int(rng.integers(1 << 30))), EXAMPLE
+        )
         # Every example has the same chance, so a file counts by how much it holds for each network.
         found = found[rng.random(len(found)) * np.sum(found["network"] == 0) < KEPT]
         order = np.argsort(found["network"], kind="stable")

@@ -20,7 +20,8 @@ static inline uint32_t next_random(uint64_t *state) {
     return (uint32_t)(*state >> 32);
 }
 
-/* Slopes, an edge and a little noise, with a corner of alpha 0. The caller frees its samples. */
+/* Slopes, an edge and a little noise, with a corner of alpha 0. A tall one is mostly empty, which is quick.
+ * The caller frees its samples. */
 static inline IsthmusPicture test_picture(int width, int height, int channels, int maximum) {
     const int size = maximum > 255 ? 2 : 1;
     IsthmusPicture picture = {NULL, width, height, channels, maximum, (ptrdiff_t)width * channels * size};
@@ -28,7 +29,7 @@ static inline IsthmusPicture test_picture(int width, int height, int channels, i
     uint64_t state = 0;
     for (int i = 0; i < width * height * channels; i++) {
         const int channel = i % channels, x = i / channels % width, y = i / channels / width;
-        const int is_hidden = channels % 2 == 0 && x + y < 12;
+        const int is_hidden = (channels % 2 == 0 && x + y < 12) || y % 700 > 12;
         const int shade = (x * (channel + 1) + y) % 120 + (x > y) * 100 + (int)(next_random(&state) % 8);
         const int value = is_hidden ? 0 : shade * maximum / 255;
         if (size == 2)

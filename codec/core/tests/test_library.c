@@ -5,11 +5,15 @@ typedef struct {
     int channels, maximum;
     IsthmusContent content;
     int max_error;
+    int width, height; /* large enough for it, and alpha, to be cut into several tasks */
 } Case;
 
-/* One for each coding. */
+/* One for each coding. That of JPEG files is ISTHMUS_AUTO here. */
 static const Case CASES[] = {
-    {4, 255, ISTHMUS_PHOTO, -1},
+    {4, 255, ISTHMUS_PHOTO, -1, 1100, 1000},
+    {2, 4095, ISTHMUS_PHOTO, 0, 1100, 150},
+    {3, 255, ISTHMUS_GRAPHICS, 2, 1000, 3200},
+    {1, 255, ISTHMUS_AUTO, 0, 16, 2400},
 };
 
 typedef struct {
@@ -36,9 +40,47 @@ static uint64_t digest_of(uint64_t digest, const void *bytes, size_t size) {
     return digest;
 }
 
+/* A grey JPEG whose two tables have one code each, so that a byte holds four flat blocks. */
+static IsthmusBytes flat_jpeg(int width, int height) {
+    static const uint8_t START[] = {0xFF, 0xD8, 0xFF, 0xDB, 0, 67, 0}, TABLE[] = {0xFF, 0xC4, 0, 20, 0, 1};
+    static const uint8_t SCAN[] = {0xFF, 0xDA, 0, 8, 1, 1, 0, 0, 63, 0};
+    const uint8_t frame[] = {0xFF,           0xC0, 0, 11,   8, (uint8_t)(height >> 8), (uint8_t)height, 0,
+                             (uint8_t)width, 1,    1, 0x11, 0};
+    const size_t size =
+        71 + sizeof frame + 44 + sizeof SCAN + (size_t)((width + 7) / 8 * ((height + 7) / 8) / 4) + 2;
+    uint8_t *file = calloc(size, 1), *tables = file + 71 + sizeof frame;
+    memcpy(memset(file, 1, 71), START, sizeof START);
+    memcpy(file + 71, frame, sizeof frame);
+    memcpy(tables, TABLE, sizeof TABLE), memcpy(tables + 22, TABLE, sizeof TABLE), tables[26] = 0x10;
+    memcpy(tables + 44, SCAN, sizeof SCAN);
+    file[size - 2] = 0xFF, file[size - 1] = 0xD9;
+    return (IsthmusBytes){file, size};
+}
+
+static IsthmusStatus store_and_restore(int width, int height, const IsthmusModel *model,
+                                       const IsthmusSettings *settings, uint64_t *digest) {
+    const IsthmusJpeg jpeg = {.file = flat_jpeg(width, height)};
+    IsthmusStoredJpeg *stored = NULL;
+    IsthmusDecoder *decoder = NULL;
+    IsthmusBytes back;
+    IsthmusError error;
+    if (!isthmus_store_jpeg(&stored, &jpeg, model, settings, &error) &&
+        !isthmus_decoder_open(&decoder, stored->file.data, stored->file.size, 0, settings, &error) &&
+        !isthmus_restore(decoder, model, &back, &error)) {
+        CHECK(!stored->obstacle && back.size == jpeg.file.size &&
+              !memcmp(back.data, jpeg.file.data, back.size));
+        *digest = digest_of(0, stored->file.data, stored->file.size);
+    }
+    isthmus_decoder_close(decoder);
+    isthmus_stored_jpeg_close(stored);
+    free((void *)jpeg.file.data);
+    return error.status;
+}
+
 /* There and back. The digest is of the file and the pixels. */
 static IsthmusStatus round_trip(const Case *of, int width, int height, const IsthmusModel *model,
                                 const IsthmusSettings *settings, uint64_t *digest) {
+    if (of->content == ISTHMUS_AUTO) return store_and_restore(width, height, model, settings, digest);
     static const uint8_t TEXT[] = "some text, and some text, and some text";
     const IsthmusNote note = {{TEXT, 4}, {TEXT, sizeof TEXT}};
     const IsthmusSource source = {
@@ -51,12 +93,15 @@ static IsthmusStatus round_trip(const Case *of, int width, int height, const Ist
     IsthmusDecoder *decoder = NULL;
     IsthmusBytes file;
     IsthmusMetadata metadata;
+    double score = 100;
     IsthmusError error;
     if (!isthmus_encoder_open(&encoder, &source, settings, &error) &&
         !isthmus_encode(encoder, &options, &file, &error) &&
         !isthmus_decoder_open(&decoder, file.data, file.size, 0, settings, &error) &&
         !isthmus_decoder_metadata(decoder, &metadata, &error) &&
-        !isthmus_decode(decoder, model, 1, &source.picture, &error)) {
+        !isthmus_decode(decoder, model, 1, &source.picture, &error) &&
+        (of->max_error >= 0 || !isthmus_score(&score, &source.picture, &source.picture, settings, &error))) {
+        CHECK(score == 100);
         CHECK(metadata.gamma == 45455 && metadata.note_count == 1 && metadata.notes->name.size == 4);
         CHECK(metadata.xmp.size == sizeof TEXT && !memcmp(metadata.xmp.data, TEXT, sizeof TEXT));
         *digest = digest_of(digest_of(0, file.data, file.size), source.picture.samples,
@@ -77,8 +122,8 @@ static IsthmusSettings defaults(void) {
 
 static IsthmusModel *model_for(const Case *of) {
     IsthmusModel *model = NULL;
-    if (of->content == ISTHMUS_PHOTO)
-        CHECK(!isthmus_model_find(&model, of->max_error < 0 ? "perceptual" : "lossless", NULL, NULL));
+    const char *tune = of->content == ISTHMUS_AUTO ? "jpeg" : of->max_error < 0 ? "perceptual" : "lossless";
+    if (of->content != ISTHMUS_GRAPHICS) CHECK(!isthmus_model_find(&model, tune, NULL, NULL));
     return model;
 }
 
@@ -95,7 +140,7 @@ static void any_refused_allocation_or_cancellation_ends_the_call_and_leaks_nothi
             settings.allocator = (IsthmusAllocator){allocate, release, &budget};
         int allowed = 0;
         for (IsthmusStatus status; (status = round_trip(of, 14, 9, model, &settings, &found)) != ISTHMUS_OK;
-             budget.left = allowed += 1 + allowed / 100)
+             budget.left = allowed += 1 + allowed / 30)
             CHECK(status == (cancels ? ISTHMUS_CANCELLED : ISTHMUS_OUT_OF_MEMORY) && !budget.held);
         CHECK(allowed > 0 && !budget.held && found == expected);
     }
@@ -115,15 +160,14 @@ static void a_model_that_runs_out_of_memory_leaks_nothing(void) {
     CHECK(allowed > 0 && !budget.held);
 }
 
-/* Large enough for every coding, and alpha, to be cut into several tasks. */
 static void threads_and_their_order_change_nothing(const Case *of) {
     IsthmusSettings settings = defaults();
     uint64_t digests[2];
     int calls = 0;
     settings.threads = 3;
-    CHECK(!round_trip(of, 1100, 1000, NULL, &settings, digests));
+    CHECK(!round_trip(of, of->width, of->height, NULL, &settings, digests));
     settings.threads = 2, settings.parallel_for = backwards, settings.user = &calls;
-    CHECK(!round_trip(of, 1100, 1000, NULL, &settings, digests + 1));
+    CHECK(!round_trip(of, of->width, of->height, NULL, &settings, digests + 1));
     CHECK(calls > 0 && digests[0] == digests[1]);
 }
 

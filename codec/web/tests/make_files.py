@@ -28,7 +28,9 @@ keep("screenshot", np.kron(photo[::10, ::10] // 64 * 85, np.ones((6, 6, 1), np.u
 
 patches = Image.fromarray(np.uint8([[[200, 60, 50], [70, 180, 80], [60, 70, 210]]])).resize((90, 30), 0)
 keep("untagged", patches, lossless=True)
-patches.info["icc_profile"] = icc.make_profile(None, (0.3127, 0.329, 0.68, 0.32, 0.265, 0.69, 0.15, 0.06), grey=False)
+patches.info["icc_profile"] = icc.make_profile(
+    None, (0.3127, 0.329, 0.68, 0.32, 0.265, 0.69, 0.15, 0.06), grey=False
+)
 keep("p3", patches, lossless=True)
 
 tensors = tensors_of(isthmus.load_model("lossless-1"))
