@@ -58,7 +58,10 @@ class Shape:
 
 
 # Width is cheap at the coarse levels, which have few cells, and in the analysis, which no decoder runs.
-SIZES = {"fast": Shape(widths=(16, 32, 48, 48, 48), filter_blocks=0)}
+SIZES = {
+    "fast": Shape(widths=(16, 32, 48, 48, 48), filter_blocks=0),
+    "large": Shape(widths=(48, 64, 64, 64, 64)),
+}
 
 
 class _Builder:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import tensorflow as tf
 
+from isthmus.models.ops.precision import full_matmul
+
 
 @dataclass(frozen=True)
 class Density:
@@ -27,7 +29,7 @@ class Density:
         """The logit of the cumulative at `values`."""
         weights = self.map(lambda weight: tf.cast(weight, values.dtype))
         for layer, (matrix, bias) in enumerate(zip(weights.matrices, weights.biases, strict=True)):
-            values = tf.matmul(tf.nn.softplus(matrix), values) + bias
+            values = full_matmul(tf.nn.softplus(matrix), values) + bias
             if layer < len(weights.factors):
                 values += tf.tanh(weights.factors[layer]) * tf.tanh(values)
         return values

@@ -45,17 +45,27 @@ def untrained(tune: str, seed: int, shape: architecture.Shape | None = None) -> 
 
 
 def reshaped(parent: FloatModel, shape: architecture.Shape, seed: int) -> FloatModel:
-    """The parent if it has this shape. Otherwise a new decoder, with the parent's prior and analysis."""
+    """The parent, widened, if it fits inside this shape. Otherwise a new decoder, with its prior and analysis."""
     fresh = untrained(parent.tune, seed, shape)
     fitting = {
-        name: weight
+        name: _widened(name, weight, fresh.weights[name])
         for name, weight in parent.weights.items()
-        if name in fresh.weights and weight.shape == fresh.weights[name].shape
+        if name in fresh.weights and np.less_equal(weight.shape, fresh.weights[name].shape).all()
     }
-    if fitting.keys() == parent.weights.keys() == fresh.weights.keys():
-        return parent
-    kept = {name: weight for name, weight in fitting.items() if name.startswith(("analysis/", "prior"))}
-    return FloatModel(fresh.program, fresh.weights | kept, parent.tune)
+    if not fitting.keys() == parent.weights.keys() == fresh.weights.keys():
+        fitting = {
+            name: weight for name, weight in fitting.items() if name.startswith(("analysis/", "prior"))
+        }
+    return FloatModel(fresh.program, fresh.weights | fitting, parent.tune)
+
+
+def _widened(name: str, weight: np.ndarray, fresh: np.ndarray) -> np.ndarray:
+    """New channels start at random, and nothing old listens to them yet."""
+    groups = 4 if name.endswith("/parent") else 1  # an upsampling layer's quarters
+    old, new = (x.reshape(*x.shape[:-1], groups, -1).copy() for x in (weight, fresh))
+    new[..., : old.shape[-1]] = 0
+    new[tuple(map(slice, old.shape))] = old
+    return new.reshape(fresh.shape)
 
 
 def _fraction_bits(weight: np.ndarray) -> int:

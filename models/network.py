@@ -87,16 +87,27 @@ def _low_band_bits(values: tf.Tensor) -> tf.Tensor:
 
 
 class Network:
-    """One batch's trip through the codec. `steps` holds a step code for each picture."""
+    """One batch's trip through the codec. `steps` holds a step code for each picture.
 
-    def __init__(self, program: Program, weights: Mapping[str, tf.Tensor], tune: str, steps: tf.Tensor):
+    `in_graph` is that of Quantiser.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        weights: Mapping[str, tf.Tensor],
+        tune: str,
+        steps: tf.Tensor,
+        *,
+        in_graph: bool = False,
+    ):
         self.program, self.weights = program, weights
         self.low_gain, self.axes = 2**spec.SAMPLE_BITS / LOW_STEPS[tune], COLOUR_AXES[tune].astype(np.float32)
         self.step, self.step_feature, self.limit = (
             tf.gather(table, steps)[:, None, None, None]
             for table in (STEP_SIZES, _STEP_FEATURES, _CHANGE_LIMITS)
         )
-        self.quantiser = Quantiser(weights["prior"])
+        self.quantiser = Quantiser(weights["prior"], in_graph)
 
     def __call__(self, pixels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Pixels in 0..255, sides a multiple of 64, to each picture's bits and the decoded pixels."""
@@ -137,7 +148,7 @@ class Network:
             if layer.op == "conv":
                 result = self._convolve(layer, tensors)
             elif layer.op == "upsample":
-                result = _unpack(project(inputs[0], self.weights[layer.kernels[0]][0, 0]))
+                result = _unpack(project(inputs[0], self.weights[layer.kernels[0]][0, 0], is_learned=True))
             elif layer.op == "code":
                 mean, scale, grid, slopes = tf.split(inputs[0], [len(layer.slots)] * 3 + [-1], -1)
                 mean *= 2.0**layer.shift
@@ -168,7 +179,9 @@ class Network:
             x, kernel = tensors[name], self.weights[kernel_name]
             pointwise = kernel.shape[0] == 1
             terms.append(
-                project(x, tf.squeeze(kernel, (0, 1))) if pointwise else tf.nn.conv2d(x, kernel, 1, "SAME")
+                project(x, tf.squeeze(kernel, (0, 1)), is_learned=True)
+                if pointwise
+                else tf.nn.conv2d(x, kernel, 1, "SAME")
             )
         terms[0] = tf.nn.bias_add(terms[0], self.weights[layer.bias])
         result = tf.add_n([*terms, tensors[layer.add]] if layer.add else terms)

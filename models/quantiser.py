@@ -10,7 +10,8 @@ import tensorflow as tf
 
 from isthmus import _core
 from isthmus.format.settings import kernel_set
-from isthmus.models import heads
+from isthmus.models import heads, trellis
+from isthmus.models.ops.precision import full_matmul
 from isthmus.models.program import COST_BITS, COST_SYMBOLS, SCALE_CLASSES
 
 MAGNITUDES = 320  # tabulated; four scales of the widest class
@@ -36,7 +37,7 @@ def symbol_bits(prior: tf.Tensor) -> tf.Tensor:
     It is smooth from class to class, which the scale's gradient needs. Export replaces it by an
     entropy bottleneck trained on the symbols that it led to.
     """
-    shape = tf.matmul(_KNOT_WEIGHTS, tf.reshape(prior, (-1, 5)))
+    shape = full_matmul(_KNOT_WEIGHTS, tf.reshape(prior, (-1, 5)))
     freedom = tf.exp(shape[:, :1])
     squares = np.square(_POINTS[:, None] / _SCALES[:, None]).astype(np.float32)
     logits = -(freedom + 1) / 2 * tf.math.log(1 + squares / freedom)
@@ -59,6 +60,13 @@ def _search(residuals: np.ndarray, classes: np.ndarray, costs: np.ndarray) -> tu
     return points.astype(np.float32), quantisers
 
 
+def _search_on_host(
+    residuals: tf.Tensor, classes: tf.Tensor, costs: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    arguments = [residuals, tf.cast(classes, tf.uint8), costs]
+    return tf.numpy_function(_search, arguments, [tf.float32, tf.uint8], stateful=False)
+
+
 @tf.custom_gradient
 def bound(x: tf.Tensor, low: tf.Tensor, high: tf.Tensor) -> tuple[tf.Tensor, object]:
     """Clips, but passes any gradient that leads back inside."""
@@ -74,12 +82,19 @@ class _Coded(NamedTuple):
 
 
 class Quantiser:
-    """Quantises one batch's passes, then says what they cost."""
+    """Quantises one batch's passes, then says what they cost.
 
-    def __init__(self, prior: tf.Tensor) -> None:
+    The core's search is the quicker on a CPU. With `in_graph`, nothing calls the host, and XLA can compile it.
+    """
+
+    def __init__(self, prior: tf.Tensor, in_graph: bool = False) -> None:
         self._bits = symbol_bits(prior)
         fixed = tf.stop_gradient(self._bits)
-        self._costs = tf.numpy_function(search_costs, [fixed], tf.uint16, stateful=False)
+        if in_graph:
+            self._search, self._costs = trellis.search, fixed[..., :COST_SYMBOLS] / heads.ERROR_WEIGHT
+        else:
+            self._search = _search_on_host
+            self._costs = tf.numpy_function(search_costs, [fixed], tf.uint16, stateful=False)
         self._first_bits = fixed[0, :, 1] - fixed[0, :, 0]
         self._coded: list[_Coded] = []
 
@@ -88,9 +103,7 @@ class Quantiser:
         classes = bound(classes, 0.0, SCALE_CLASSES - 1.001)
         fixed = tf.stop_gradient(residuals)
         nearest = tf.clip_by_value(tf.cast(classes + 0.5, tf.int32), 0, SCALE_CLASSES - 1)  # NaN too
-        points, quantisers = tf.numpy_function(
-            _search, [fixed, tf.cast(nearest, tf.uint8), self._costs], [tf.float32, tf.uint8], stateful=False
-        )
+        points, quantisers = self._search(fixed, nearest, self._costs)
         points = tf.stop_gradient(tf.ensure_shape(points, residuals.shape))
         point_slope, bits_slope = self._slopes(fixed, nearest)
         nudge = residuals - fixed

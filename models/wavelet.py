@@ -7,6 +7,8 @@ import functools
 import numpy as np
 import tensorflow as tf
 
+from isthmus.models.ops.precision import full_matmul
+
 # The core's integer constants, so that both compute the same transform.
 LIFTS = np.array([-25987, -868, 14466, 7266]) / 16384
 BAND_GAIN = np.sqrt(21653 / 16384)
@@ -15,9 +17,9 @@ BAND_GAIN = np.sqrt(21653 / 16384)
 _TO_CELL = np.eye(48, dtype=np.float32)[np.arange(48).reshape(4, 4, 3).transpose(1, 0, 2).ravel()]
 
 
-def project(x: tf.Tensor, matrix: tf.Tensor | np.ndarray) -> tf.Tensor:
-    """Multiplies the last axis by a matrix."""
-    flat = tf.matmul(tf.reshape(x, (-1, x.shape[-1])), matrix)
+def project(x: tf.Tensor, matrix: tf.Tensor | np.ndarray, *, is_learned: bool = False) -> tf.Tensor:
+    """Multiplies the last axis by a matrix. A layer's activations are small, and can bear TF32."""
+    flat = (tf.matmul if is_learned else full_matmul)(tf.reshape(x, (-1, x.shape[-1])), matrix)
     return tf.reshape(flat, (*x.shape[:-1], matrix.shape[-1]))
 
 
@@ -36,7 +38,7 @@ def _matrix(length: int, inverse: bool) -> np.ndarray:
 
 def _transform(picture: tf.Tensor, inverse: bool) -> tf.Tensor:
     batch, height, width, _ = picture.shape
-    columns = tf.matmul(_matrix(height, inverse), tf.reshape(picture, (batch, height, -1)))
+    columns = full_matmul(_matrix(height, inverse), tf.reshape(picture, (batch, height, -1)))
     planes = tf.transpose(tf.reshape(columns, picture.shape), (0, 1, 3, 2))
     return tf.transpose(project(planes, _matrix(width, inverse).T), (0, 1, 3, 2))
 

@@ -22,3 +22,11 @@ def widen(values: tf.Tensor) -> tf.Tensor:
     """The values in at least float32, since float16 sums overflow at 65504."""
     values = tf.convert_to_tensor(values)
     return tf.cast(values, working_dtype(values.dtype))
+
+
+def full_matmul(a: tf.Tensor, b: tf.Tensor, **transposes: bool) -> tf.Tensor:
+    """A product that keeps all of float32's bits. While TF32 is on, as by default, a GPU would keep ten."""
+    a, b = as_floats(a, b)
+    if a.dtype != tf.float32 or not tf.config.experimental.tensor_float_32_execution_enabled():
+        return tf.matmul(a, b, **transposes)
+    return tf.cast(tf.matmul(tf.cast(a, tf.float64), tf.cast(b, tf.float64), **transposes), tf.float32)

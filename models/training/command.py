@@ -37,7 +37,9 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 @click.option(
     "--tune", metavar="|".join(TRAINERS), help="What to optimise. Default: as --from, else perceptual."
 )
-@click.option("--size", metavar="fast", help="The network's shape. Default: as --from, else perceptual-1's.")
+@click.option(
+    "--size", metavar="fast|large", help="The network's shape. Default: as --from, else perceptual-1's."
+)
 @click.option("--from", "parent", metavar="FILE|NAME", help="Start from this model: fine-tuning.")
 @click.option("--resume", is_flag=True, help="Go on from OUTPUT.checkpoint, if there is one.")
 @click.option("--validation", type=_FOLDER, help="Pictures for the figures. Default: a few held back.")

@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 from ssimulacra2 import ssimulacra2 as metric
 
+from isthmus.models.ops.precision import full_matmul
 from isthmus.models.quantiser import bound
 
 SQUARED_ERROR_BITS = 27.0  # bits a pixel for one squared step of error in each of three colours
@@ -38,8 +39,8 @@ def _blur_matrix(length: int) -> np.ndarray:
 
 def _blur(planes: tf.Tensor) -> tf.Tensor:
     *_, height, width = planes.shape
-    across = tf.reshape(tf.reshape(planes, (-1, width)) @ _blur_matrix(width), planes.shape)
-    return tf.matmul(_blur_matrix(height), across, transpose_a=True)
+    across = tf.reshape(full_matmul(tf.reshape(planes, (-1, width)), _blur_matrix(width)), planes.shape)
+    return full_matmul(_blur_matrix(height), across, transpose_a=True)
 
 
 def _cone_pyramid(pixels: tf.Tensor) -> list[tf.Tensor]:
@@ -49,9 +50,9 @@ def _cone_pyramid(pixels: tf.Tensor) -> list[tf.Tensor]:
     light, pyramid = tf.where(value > 0.04045, curved, value / 12.92), []
     for _ in range(6):
         batch, height, width, _ = light.shape
-        cones = tf.matmul(_CONES, tf.reshape(light, (batch, -1, 3)), transpose_b=True) + metric.kB0
+        cones = full_matmul(_CONES, tf.reshape(light, (batch, -1, 3)), transpose_b=True) + metric.kB0
         responses = tf.exp(tf.math.log(tf.maximum(cones, 1e-3)) / 3)
-        pyramid.append(tf.reshape(tf.matmul(_OPPONENTS, responses), (batch, 3, height, width)))
+        pyramid.append(tf.reshape(full_matmul(_OPPONENTS, responses), (batch, 3, height, width)))
         light = tf.nn.avg_pool2d(light, 2, 2, "VALID")
     return pyramid
 
@@ -83,7 +84,7 @@ def perceptual_errors(original: tf.Tensor, decoded: tf.Tensor) -> tuple[tf.Tenso
         faults = [tf.nn.relu(fault) for fault in (1 - similarity, edge_gain, -edge_gain)]
         for index, weight in enumerate(weights.T):
             if weight.max() > _NEGLIGIBLE:
-                total += tf.linalg.matvec(_norm(faults[index % 3], (1, 4)[index // 3]), weight)
+                total += tf.reduce_sum(_norm(faults[index % 3], (1, 4)[index // 3]) * weight, 1)
         if scale == 0:
             visible = error / (1 + tf.sqrt(tf.nn.relu(variance_a)) / 0.03) + 1e-12
             contrast = tf.reduce_mean(visible * tf.sqrt(visible), (1, 2, 3)) ** (2 / 3)

@@ -47,7 +47,10 @@ def _step_codes(count: int, rng: np.random.Generator) -> np.ndarray:
 class Run(Loop):
     def __init__(self, plan: Plan) -> None:
         self.strategy = choose_strategy()
-        self.trainer = Trainer(_start(plan), self.strategy)
+        self.has_gpu = bool(tf.config.list_logical_devices("GPU"))
+        if not self.has_gpu:  # where it does nothing but make `full_matmul` take the slow way
+            tf.config.experimental.enable_tensor_float_32_execution(False)
+        self.trainer = Trainer(_start(plan), self.strategy, compiled=self.has_gpu)
         resolver = self.strategy.cluster_resolver
         super().__init__(
             plan, self.trainer.variables, resolver is None or self.strategy.extended.should_checkpoint
@@ -66,10 +69,9 @@ class Run(Loop):
         self.batches = self._batches()
 
     def _batches(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        has_gpu = bool(tf.config.list_logical_devices("GPU"))
-        shape = len(self.strategy.extended.worker_devices), self.plan.batch or (8 if has_gpu else 2)
+        shape = len(self.strategy.extended.worker_devices), self.plan.batch or (8 if self.has_gpu else 2)
         count, replicas = math.prod(shape), self.strategy.num_replicas_in_sync
-        device = "GPU" if has_gpu else "CPU"
+        device = "GPU" if self.has_gpu else "CPU"
         say(
             f"training on {len(self.entries)} pictures, {replicas} x {shape[1]} crops a step, on the {device}"
         )

@@ -45,8 +45,14 @@ def _rate_factor(name: str) -> float:
 class Trainer:
     """The weights are one vector. Every worker applies the same mean gradient, so each keeps a copy."""
 
-    def __init__(self, start: FloatModel, strategy: tf.distribute.Strategy) -> None:
-        self._start, self._strategy = start, strategy
+    def __init__(
+        self, start: FloatModel, strategy: tf.distribute.Strategy, *, compiled: bool = False
+    ) -> None:
+        """`compiled` is for GPUs: XLA then takes a replica's whole step. On a CPU it is slower."""
+        self._start, self._strategy, self._in_graph = start, strategy, compiled
+        self._replica_step = (
+            tf.function(self._on_replica, autograph=False, jit_compile=True) if compiled else self._on_replica
+        )
         self._layout = Layout(start.weights)
         self._vector = tf.Variable(self._layout.flatten(start.weights))
         self._optimiser = Soap(self._layout)
@@ -92,7 +98,10 @@ class Trainer:
         start, pixels = self._start, tf.cast(pixels, tf.float32)
         with tf.GradientTape() as tape:
             tape.watch(vector)
-            bits, decoded = Network(start.program, self._layout.split(vector), start.tune, steps)(pixels)
+            weights = self._layout.split(vector)
+            bits, decoded = Network(start.program, weights, start.tune, steps, in_graph=self._in_graph)(
+                pixels
+            )
             loss = objective.loss(start.tune, pixels, decoded, bits, tf.gather(STEP_SIZES, steps))
         return tf.concat([tape.gradient(loss, vector), [loss, progress]], 0)
 
@@ -105,7 +114,7 @@ class Trainer:
 
         share = self._strategy.experimental_distribute_values_from_function(share_of)
         mean = self._strategy.reduce(
-            "MEAN", self._strategy.run(self._on_replica, (vector, *share, progress)), None
+            "MEAN", self._strategy.run(self._replica_step, (vector, *share, progress)), None
         )
         gradient, norm = mean[:-2], tf.norm(mean[:-2])
         # 0 * norm makes the loss NaN whenever the gradient is not finite.

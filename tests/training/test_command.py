@@ -1,10 +1,13 @@
+import io
 import json
+import re
 import socket
 import time
 from importlib.util import find_spec
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import isthmus
 from isthmus import _core
@@ -90,3 +93,23 @@ def test_two_workers_fine_tune_together_and_only_the_chief_writes(start_training
     assert [path.name for path in tmp_path.iterdir()] == ["0"]
     model = isthmus.load_model(tmp_path / "0")
     assert model.tune == "perceptual" and error_of(model, sample_photo) < 4
+
+
+@needs_tensorflow
+@pytest.mark.slow
+@pytest.mark.parametrize("tune", ["lossless", "jpeg"])
+def test_an_exact_codings_model_learns_and_gives_everything_back(
+    start_training, tmp_path, sample_photo, tune
+):
+    said = ending(start_training("-o", tmp_path / "model", "--tune", tune, "--steps", 60))
+    first, last = (float(figure) for figure in re.findall(r"validation  (-?[\d.]+)", said))
+    assert last < first if tune == "lossless" else last > first  # bits a pixel, or the share saved
+
+    model, jpeg = isthmus.load_model(tmp_path / "model"), io.BytesIO()
+    Image.fromarray(sample_photo).save(jpeg, "JPEG")
+    data = isthmus.compress(jpeg.getvalue() if tune == "jpeg" else sample_photo, lossless=True, model=model)
+    assert (model.tune, isthmus.info(data).model_id) == (tune, model.id)
+    if tune == "jpeg":
+        assert isthmus.restore(data, model=model) == jpeg.getvalue()
+    else:
+        assert np.array_equal(isthmus.decompress_array(data, model=model), sample_photo)

@@ -11,6 +11,7 @@ tf = pytest.importorskip("tensorflow")
 import isthmus  # noqa: E402
 from isthmus.format import models  # noqa: E402
 from isthmus.models import export  # noqa: E402
+from isthmus.models.architecture import SIZES  # noqa: E402
 from isthmus.models.model_file import tensors_of  # noqa: E402
 from isthmus.models.network import Network  # noqa: E402
 from isthmus.models.training import checkpoint, objective, pictures, symbol_tables  # noqa: E402
@@ -140,3 +141,13 @@ def test_a_checkpoint_restores_only_into_its_own_kind_of_run(tmp_path):
     path.write_bytes(path.read_bytes()[:-1])
     with pytest.raises(isthmus.ModelError, match="damaged"):
         checkpoint.restore(path, [variable], "psnr")
+
+
+def test_a_widened_model_starts_as_its_parent_left_off(sample_photo):
+    parent = export.to_float(isthmus.load_model("perceptual-1"), "perceptual")
+    wide, files = export.reshaped(parent, SIZES["large"], 0), []
+    for floats in parent, wide:
+        model = export.to_integer(floats, symbol_tables.provisional_tables(floats))
+        files.append(isthmus.decompress(isthmus.compress(sample_photo, model=model), model=model))
+    assert sum(map(np.size, wide.weights.values())) > sum(map(np.size, parent.weights.values()))
+    assert np.array_equal(*files)
