@@ -45,7 +45,7 @@ def untrained(tune: str, seed: int, shape: architecture.Shape | None = None) -> 
 
 
 def reshaped(parent: FloatModel, shape: architecture.Shape, seed: int) -> FloatModel:
-    """The parent, widened, if it fits inside this shape. Otherwise a new decoder, with its prior and analysis."""
+    """The parent, widened, if it fits inside this shape. Otherwise only its prior and analysis."""
     fresh = untrained(parent.tune, seed, shape)
     fitting = {
         name: _widened(name, weight, fresh.weights[name])

@@ -84,7 +84,7 @@ class _Coded(NamedTuple):
 class Quantiser:
     """Quantises one batch's passes, then says what they cost.
 
-    The core's search is the quicker on a CPU. With `in_graph`, nothing calls the host, and XLA can compile it.
+    The core's search is the quicker on a CPU. With `in_graph`, nothing calls the host, so XLA can compile.
     """
 
     def __init__(self, prior: tf.Tensor, in_graph: bool = False) -> None:

@@ -1,8 +1,12 @@
 """What a GPU would run, as far as a CPU can show it."""
 
+import os
+
 import numpy as np
 import pytest
 
+# Optimising the machine code would take minutes, and show nothing.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes")
 tf = pytest.importorskip("tensorflow")
 
 from isthmus.format import models  # noqa: E402
@@ -96,6 +100,5 @@ def test_the_compiled_step_gives_the_cpus_loss_and_gradient(sample_photo):
     )
     compiled = trainer._replica_step(*arguments).numpy()
     plain = Trainer(start, tf.distribute.OneDeviceStrategy("CPU:0"))._replica_step(*arguments).numpy()
-    print(compiled[-2], plain[-2], cosine(compiled[:-2], plain[:-2]))
-    assert compiled[-2] == pytest.approx(plain[-2], rel=0.01)
-    assert cosine(compiled[:-2], plain[:-2]) > 0.9
+    assert compiled[-2] == pytest.approx(plain[-2], rel=0.003)
+    assert cosine(compiled[:-2], plain[:-2]) > 0.97
