@@ -55,14 +55,14 @@ typedef struct {
 } Originals;
 
 /* Flat areas stay exact, since a wrong background is what the eye sees first. An edge hides more, the
- * stronger it is. */
+ * stronger it is. The contours of a gentle gradient may move, since their raggedness is only rounding. */
 static int slack_at(const Band *band, const Originals *originals, int x) {
     if (!band->bound) return 0;
     const Pixel pixel = originals->row[x], west = originals->row[x - 1], east = originals->row[x + 1],
                 north = originals->above[x], south = originals->below[x];
-    if ((pixel == west && pixel == east) || (pixel == north && pixel == south)) return 0;
     const int contrast = larger(larger(difference(pixel, west), difference(pixel, east)),
                                 larger(difference(pixel, north), difference(pixel, south)));
+    if ((pixel == west && pixel == east) || (pixel == north && pixel == south)) return contrast == 1;
     const int share = contrast * 255 / band->maximum;
     return clamp(band->bound * (8 + share) / 32, 1, band->bound);
 }
