@@ -27,7 +27,7 @@ RUN /opt/isthmus/bin/pip install "$(echo /wheel/*.whl)[server,formats]"
 FROM build AS train-packages
 # CUDA comes as Python packages, so the host needs only its driver. Plain "tensorflow" leaves it out.
 ARG TENSORFLOW="tensorflow[and-cuda]"
-RUN /opt/isthmus/bin/pip install "$(echo /wheel/*.whl)[train]" "$TENSORFLOW"
+RUN /opt/isthmus/bin/pip install "$(echo /wheel/*.whl)[train]" "$TENSORFLOW" --constraint /source/models/cuda.lock
 
 FROM ${BASE_IMAGE} AS runtime
 RUN useradd --uid 10001 --user-group --create-home isthmus \

@@ -53,6 +53,7 @@ def kill_a_node():
 
     finish(start("decompress packed/0/0.png.isth -o out/0/"))
     result["decompress"] = finish(start(f"decompress packed -o out --ray {cluster.address}"))
+    result["verify"] = finish(start(f"verify packed --against in --ray {cluster.address}"))
     result["nodes_alive"] = sorted(node["Alive"] for node in ray.nodes())
     return result
 

@@ -64,6 +64,10 @@ def test_every_file_is_right_after_a_worker_node_is_killed_midway(scenario, pict
     assert status == 0, stderr
     assert sorted(record["status"] for record in records) == ["done"] * (PICTURES - 1) + ["skipped"]
 
+    status, stderr, records = result["verify"]
+    assert status == 1 and "in/cut.png: it has no output" in stderr
+    assert sorted(record["status"] for record in records) == ["failed"] + ["lossy"] * PICTURES
+
     assert len(files("packed")) == len(files("out")) == PICTURES
     for source in sources:
         name = source.relative_to("in")
