@@ -21,6 +21,9 @@ else()
     add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wno-unused-parameter
                         -Wno-overlength-strings $<$<BOOL:${ISTHMUS_WERROR}>:-Werror>)
 endif()
+if(ISTHMUS_EMULATE_AVX512)
+    add_compile_options(-Wno-psabi) # the wide vectors never cross a call that is not inlined
+endif()
 if(ISTHMUS_FUZZ)
     add_compile_options(-g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
     add_link_options(-fsanitize=address,undefined)

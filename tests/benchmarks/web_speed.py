@@ -46,6 +46,5 @@ for name, paths, options in [
             file.write_bytes(isthmus.compress(path, **options))
         ours = sum(min(timeit.repeat(partial(native, file, threads=1), repeat=3, number=1)) for file in files)
         command = ["node", "--input-type=module", "-e", NODE, call, *files]
-        print(
-            f"{name}: {float(subprocess.check_output(command, cwd=Path(__file__).parents[2] / 'codec/web')) / ours:.2f}x"
-        )
+        theirs = float(subprocess.check_output(command, cwd=Path(__file__).parents[2] / "codec/web"))
+        print(f"{name}: {theirs / ours:.2f}x")

@@ -29,7 +29,7 @@ static inline IsthmusPicture test_picture(int width, int height, int channels, i
     uint64_t state = 0;
     for (int i = 0; i < width * height * channels; i++) {
         const int channel = i % channels, x = i / channels % width, y = i / channels / width;
-        const int is_hidden = (channels % 2 == 0 && x + y < 12) || y % 700 > 12;
+        const int is_hidden = (channels % 2 == 0 && x + y < 12) || y % 4000 > 60;
         const int shade = (x * (channel + 1) + y) % 120 + (x > y) * 100 + (int)(next_random(&state) % 8);
         const int value = is_hidden ? 0 : shade * maximum / 255;
         if (size == 2)

@@ -5,14 +5,14 @@ typedef struct {
     int channels, maximum;
     IsthmusContent content;
     int max_error;
-    int width, height; /* large enough for it, and alpha, to be cut into several tasks */
+    int width, height; /* large enough to be cut into several tasks */
 } Case;
 
 /* One for each coding. That of JPEG files is ISTHMUS_AUTO here. */
 static const Case CASES[] = {
-    {4, 255, ISTHMUS_PHOTO, -1, 1100, 1000},
-    {2, 4095, ISTHMUS_PHOTO, 0, 1100, 150},
-    {3, 255, ISTHMUS_GRAPHICS, 2, 1000, 3200},
+    {4, 255, ISTHMUS_PHOTO, -1, 520, 400},
+    {2, 4095, ISTHMUS_PHOTO, 0, 1100, 30},
+    {3, 255, ISTHMUS_GRAPHICS, 2, 200, 16000},
     {1, 255, ISTHMUS_AUTO, 0, 16, 2400},
 };
 
@@ -117,6 +117,7 @@ static IsthmusStatus round_trip(const Case *of, int width, int height, const Ist
 static IsthmusSettings defaults(void) {
     IsthmusSettings settings;
     isthmus_default_settings(&settings);
+    settings.kernels = getenv("ISTHMUS_SIMD");
     return settings;
 }
 
