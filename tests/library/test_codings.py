@@ -123,3 +123,12 @@ def test_the_pillow_plugin_honours_or_refuses_each_option():
     for options in {"save_all": True, "append_images": [image]}, {"bits": 4}:
         with pytest.raises(isthmus.OptionError, match=next(iter(options))):
             saved(image, "ISTHMUS", **options)
+
+
+def test_a_flat_area_of_a_photograph_stays_put_over_ten_generations(sample_photo):
+    picture = sample_photo[:160, :200].copy()
+    picture[:80, :90] = 30, 60, 200
+    latest = picture
+    for _ in range(10):
+        latest = isthmus.decompress_array(isthmus.compress(latest, coding="photo"))
+    assert np.array_equal(latest[:80, :90], picture[:80, :90])
