@@ -244,7 +244,7 @@ def _within(budget: int | None, data: bytes, bound: int | None) -> bytes:
 
 
 def _up_to_100(name: str, value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 100:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= cast(float, value) <= 100:
         raise OptionError(f"{name} must be a number from 0 to 100, not {value!r}")
     return float(value)
 

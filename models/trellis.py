@@ -17,7 +17,7 @@ _BRANCHES = 2 * _QUANTISERS[:, None] + np.arange(2)
 
 def _candidates(sizes: tf.Tensor, classes: tf.Tensor, costs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The best point of each quantiser and parity, and its cost, along a new last axis."""
-    quantisers, parities = np.float32([0, 0, 1, 1]), np.float32([0, 1, 0, 1])
+    quantisers, parities = np.array([[0, 0, 1, 1], [0, 1, 0, 1]], np.float32)
     sizes, tables = sizes[..., None], classes[..., None] + SCALE_CLASSES * quantisers.astype(np.int32)
 
     def priced(magnitudes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

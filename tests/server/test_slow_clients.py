@@ -91,6 +91,7 @@ def test_the_header_process_is_replaced_if_it_dies(server, png):
     assert server.post("/v1/compress", content=png).status_code == 200
 
 
+@pytest.mark.filterwarnings("ignore:.*after its end")
 def test_a_large_form_is_not_taken_for_a_slow_one(server, png):
     assert server.post("/v1/compress", files={"file": png * 2000}).content == isthmus.compress(png * 2000)
 

@@ -9,8 +9,8 @@ import pytest
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes")
 tf = pytest.importorskip("tensorflow")
 
-from isthmus.format import models  # noqa: E402
 from isthmus.models import EntropyBottleneck, export, heads, quantiser, trellis, wavelet  # noqa: E402
+from isthmus.models.architecture import SIZES  # noqa: E402
 from isthmus.models.training import objective  # noqa: E402
 from isthmus.models.training.trainer import Trainer  # noqa: E402
 
@@ -89,7 +89,8 @@ def test_the_scan_finds_paths_as_cheap_as_the_cores():
 
 @pytest.mark.slow
 def test_the_compiled_step_gives_the_cpus_loss_and_gradient(sample_photo):
-    start = export.to_float(models.default_model("perceptual"), "perceptual")
+    # Untrained, since a trained model's gradient is mostly the noise of which path the search took.
+    start = export.untrained("perceptual", 0, SIZES["fast"])
     trainer = Trainer(start, tf.distribute.OneDeviceStrategy("CPU:0"), compiled=True)
     crops = np.stack([sample_photo[40:104, 100:164], sample_photo[99:163, 150:214]])
     arguments = (
