@@ -103,7 +103,8 @@ def test_sixteen_bit_grey_of_either_byte_order_is_scaled(saved, taken):
         assert notices == ["the picture's depth was reduced from 16-bit to 8-bit"]
 
 
-def test_a_sixteen_bit_tiff_where_zero_is_white_is_not_inverted(saved, taken):
+def test_a_sixteen_bit_tiff_where_zero_is_white_is_not_inverted(saved, taken, plain_install):
+    plain_install()
     file = saved(Image.fromarray(RAMP), "TIFF")
     black_is_zero, white_is_zero = (struct.pack("<HHII", 262, 3, 1, value) for value in (1, 0))
     assert np.array_equal(taken(file.replace(black_is_zero, white_is_zero))[0][..., 0], 255 - RAMP_8)

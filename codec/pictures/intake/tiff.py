@@ -109,9 +109,16 @@ class File:
     def _with_pillow(self, request: Request) -> Decoded:
         from PIL.TiffImagePlugin import TiffImageFile
 
-        image = pillow.open_file(TiffImageFile, self._unturned(), request.max_pixels)
+        data = self._unturned()
+        if self._layout.is_deep_negative:
+            changed = bytearray(data)
+            Directory(memoryview(changed)).change(Base.PhotometricInterpretation, tiff_layout.GREY)
+            data = bytes(changed)
+        image = pillow.open_file(TiffImageFile, data, request.max_pixels)
         vars(image)["load_end"] = lambda: None  # It would turn the picture by its XMP.
         decoded = pillow.take(image)
+        if self._layout.is_deep_negative:
+            decoded.samples = ~decoded.samples
         _set_depth(decoded, self._layout.bits[-1])
         if self._layout.premultiplied and decoded.samples[..., -1].min() < 255:  # Pillow has divided it out.
             decoded.losses.append(Loss("the picture's alpha is premultiplied"))

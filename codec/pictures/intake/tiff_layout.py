@@ -88,6 +88,11 @@ class Layout:
         ]
         return " ".join(filter(None, words))
 
+    @property
+    def is_deep_negative(self) -> bool:
+        """Pillow is shown it as ordinary grey, since it would not invert it."""
+        return (self.photometric, self.kind, self.bits) == (WHITE_IS_ZERO, UNSIGNED, (16,))
+
     def suits_pillow(self, every_bit: bool) -> bool:
         """Pillow reads others too, but some of them wrongly, and without a word."""
         bits, photometric, compressed = self.bits[-1], self.photometric, self.compression != UNCOMPRESSED
@@ -100,7 +105,8 @@ class Layout:
             safe_order = (
                 not self.big_endian or (self.kind, bits) == (UNSIGNED, 16) or (not compressed and bits > 12)
             )
-            return photometric == GREY and (self.kind, bits) in plain and safe_order
+            is_grey = photometric == GREY or self.is_deep_negative
+            return is_grey and (self.kind, bits) in plain and safe_order
         if self.kind != UNSIGNED or (self.planar and (bits != 8 or self.extras not in ((), (2,)))):
             return False
         if photometric == YCBCR:

@@ -14,6 +14,7 @@ FOLDER = Path(__file__).resolve().parents[4] / "shared" / "faults"
 COLOURS = [(200, 40, 40), (40, 180, 60), (50, 70, 210), (128, 128, 128)]
 GREY_AND_ALPHA = [(40, 200), (180, 40), (70, 50), (128, 128)]
 
+pytest.importorskip("imagecodecs", reason="several of the files need the formats extra")
 pytestmark = pytest.mark.skipif(not FOLDER.is_dir(), reason="the folder of reported files is not here")
 
 
