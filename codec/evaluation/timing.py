@@ -1,5 +1,7 @@
 """The measurements behind `isthmus bench`. Each time is the best of a few, with the codecs interleaved."""
 
+from __future__ import annotations
+
 import functools
 import os
 import subprocess

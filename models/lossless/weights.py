@@ -26,7 +26,7 @@ LEARNING = {
     "last_rate": 400,
     "settling": 256,
     "lasting": 64,
-    "period": 2,
+    "period": 4,
 }
 
 
