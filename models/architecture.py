@@ -60,7 +60,7 @@ class Shape:
 # Width is cheap at the coarse levels, which have few cells, and in the analysis, which no decoder runs.
 SIZES = {
     "fast": Shape(widths=(16, 32, 48, 48, 48), filter_blocks=0),
-    "large": Shape(widths=(48, 64, 64, 64, 64)),
+    "large": Shape(analysis_widths=(64,) * LEVELS, analysis_blocks=2, filter_width=32),
 }
 
 
@@ -145,7 +145,7 @@ def _analysis(build: _Builder, shape: Shape, level: int) -> Layers:
         (build.source("tone", level + 1), 1, 0.05),
         bias=(f"bias{level}", 0.0),
     )
-    for index in range(shape.analysis_blocks):
+    for index in reversed(range(shape.analysis_blocks)):  # block0 stays last, so that a model can be deepened
         state, hidden = build.block(f"block{index}", state)
     return build.finish("adjust", build.conv("change", CELL, (state, 1, 0.002), (hidden, 1, 0.002)))
 

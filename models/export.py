@@ -45,14 +45,17 @@ def untrained(tune: str, seed: int, shape: architecture.Shape | None = None) -> 
 
 
 def reshaped(parent: FloatModel, shape: architecture.Shape, seed: int) -> FloatModel:
-    """The parent, widened, if it fits inside this shape. Otherwise only its prior and analysis."""
+    """The parent, widened and deepened, if it fits inside this shape. Else only its prior and analysis."""
     fresh = untrained(parent.tune, seed, shape)
     fitting = {
         name: _widened(name, weight, fresh.weights[name])
         for name, weight in parent.weights.items()
         if name in fresh.weights and np.less_equal(weight.shape, fresh.weights[name].shape).all()
     }
-    if not fitting.keys() == parent.weights.keys() == fresh.weights.keys():
+    added = fresh.weights.keys() - fitting.keys()
+    if fitting.keys() == parent.weights.keys() and all("/block" in name for name in added):
+        fitting |= {name: 0 * fresh.weights[name] for name in added if "/hidden/" not in name}
+    else:
         fitting = {
             name: weight for name, weight in fitting.items() if name.startswith(("analysis/", "prior"))
         }

@@ -41,8 +41,10 @@ def _unpack(cells: tf.Tensor) -> tf.Tensor:
 def _contrast(low: tf.Tensor) -> tf.Tensor:
     """Each sample less its colour's mean over the 3x3 cells around it, the edges repeated."""
     means = tf.pad(project(low, _CELL_MEAN), [[0, 0], [1, 1], [1, 1], [0, 0]], "SYMMETRIC")
-    means = means[:, :-2] + means[:, 1:-1] + means[:, 2:]
-    means = means[:, :, :-2] + means[:, :, 1:-1] + means[:, :, 2:]
+    batch, height, width, _ = low.shape
+    # tf.slice, since the gradient of Python's slicing is several times slower.
+    means = tf.add_n([tf.slice(means, (0, y, 0, 0), (batch, height, width + 2, 3)) for y in range(3)])
+    means = tf.add_n([tf.slice(means, (0, 0, x, 0), (batch, height, width, 3)) for x in range(3)])
     return low - project(means, _CELL_MEAN.T * (4 / 9))
 
 
@@ -89,7 +91,7 @@ def _low_band_bits(values: tf.Tensor) -> tf.Tensor:
 class Network:
     """One batch's trip through the codec. `steps` holds a step code for each picture.
 
-    `in_graph` is that of Quantiser.
+    `in_graph` is that of Quantiser. `bfloat16` is for the 3x3 convolutions alone: the heads are 1x1.
     """
 
     def __init__(
@@ -100,7 +102,9 @@ class Network:
         steps: tf.Tensor,
         *,
         in_graph: bool = False,
+        bfloat16: bool = False,
     ):
+        self.conv_type = tf.bfloat16 if bfloat16 else tf.float32
         self.program, self.weights = program, weights
         self.low_gain, self.axes = 2**spec.SAMPLE_BITS / LOW_STEPS[tune], COLOUR_AXES[tune].astype(np.float32)
         self.step, self.step_feature, self.limit = (
@@ -177,12 +181,11 @@ class Network:
         terms = []
         for name, kernel_name in zip(layer.inputs, layer.kernels, strict=True):
             x, kernel = tensors[name], self.weights[kernel_name]
-            pointwise = kernel.shape[0] == 1
-            terms.append(
-                project(x, tf.squeeze(kernel, (0, 1)), is_learned=True)
-                if pointwise
-                else tf.nn.conv2d(x, kernel, 1, "SAME")
-            )
+            if kernel.shape[0] == 1:
+                terms.append(project(x, tf.squeeze(kernel, (0, 1)), is_learned=True))
+            else:
+                term = tf.nn.conv2d(tf.cast(x, self.conv_type), tf.cast(kernel, self.conv_type), 1, "SAME")
+                terms.append(tf.cast(term, tf.float32))
         terms[0] = tf.nn.bias_add(terms[0], self.weights[layer.bias])
         result = tf.add_n([*terms, tensors[layer.add]] if layer.add else terms)
         return tf.nn.relu(result) if layer.relu else result

@@ -61,6 +61,7 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
     show_default=True,
     help="For the starting weights and the crops.",
 )
+@click.option("--bfloat16", is_flag=True, help="Convolve in bfloat16: quicker on a processor with AMX.")
 @click.option("--threads", type=click.IntRange(1, 1024), help="Default: one a core.")
 @click.option("--force", is_flag=True, help="Replace OUTPUT if it exists.")
 def train(
@@ -77,6 +78,7 @@ def train(
     batch: int | None,
     learning_rate: float | None,
     seed: int,
+    bfloat16: bool,
     threads: int | None,
     force: bool,
 ) -> None:
@@ -117,8 +119,8 @@ def train(
     tune = tune or (start.tune if start else "perceptual")
     if start and TRAINERS.get(start.tune) != TRAINERS[tune]:
         raise OptionError(f"--from {parent} is a {start.tune} model, which --tune {tune} cannot start from")
-    if size and tune not in TUNES:
-        raise OptionError(f"--size is for the lossy tunes, not {tune}")
+    if (size or bfloat16) and tune not in TUNES:
+        raise OptionError(f"{'--size' if size else '--bfloat16'} is for the lossy tunes, not {tune}")
 
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # narrow convolutions train nearly twice as fast
@@ -142,5 +144,6 @@ def train(
         learning_rate=learning_rate,
         seed=seed,
         overwrite=force,
+        bfloat16=bfloat16,
     )
     importlib.import_module(TRAINERS[tune]).train(plan)

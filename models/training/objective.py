@@ -28,6 +28,7 @@ _NEGLIGIBLE = 0.01
 _CONES = metric.kOpsinAbsorbanceMatrix.reshape(3, 3).astype(np.float32)
 _OPPONENTS = np.array([[7, -7, 0], [0.5, 0.5, 0], [-0.5, -0.5, 1]], np.float32)  # X, Y, B - Y
 _LUMA = 1
+_KNEE = 0.04045  # of sRGB's curve
 
 
 @functools.cache
@@ -44,14 +45,16 @@ def _blur(planes: tf.Tensor) -> tf.Tensor:
 
 
 def _cone_pyramid(pixels: tf.Tensor) -> list[tf.Tensor]:
-    """XYB as [batch, 3, height, width] at each of the metric's six scales."""
-    value = pixels / 255
-    curved = tf.exp(2.4 * tf.math.log((tf.maximum(value, 0.04) + 0.055) / 1.055))
-    light, pyramid = tf.where(value > 0.04045, curved, value / 12.92), []
+    """Pixels in 0..255 to XYB, as [batch, 3, height, width] at each of the metric's six scales."""
+    # With relu, since the gradients of tf.where and tf.maximum are several times slower.
+    value = pixels / 255 - _KNEE
+    above = tf.nn.relu(value)
+    light = tf.exp(2.4 * tf.math.log((above + (_KNEE + 0.055)) / 1.055)) + (value - above) / 12.92
+    pyramid = []
     for _ in range(6):
         batch, height, width, _ = light.shape
         cones = full_matmul(_CONES, tf.reshape(light, (batch, -1, 3)), transpose_b=True) + metric.kB0
-        responses = tf.exp(tf.math.log(tf.maximum(cones, 1e-3)) / 3)
+        responses = tf.exp(tf.math.log(cones) / 3)
         pyramid.append(tf.reshape(full_matmul(_OPPONENTS, responses), (batch, 3, height, width)))
         light = tf.nn.avg_pool2d(light, 2, 2, "VALID")
     return pyramid
@@ -74,7 +77,7 @@ def perceptual_errors(original: tf.Tensor, decoded: tf.Tensor) -> tuple[tf.Tenso
     for scale, (a, b) in enumerate(zip(_cone_pyramid(original), _cone_pyramid(decoded), strict=True)):
         weights = _WEIGHTS[:, scale].astype(np.float32)
         if scale == 0:  # full-size chroma has next to no weight
-            a, b, weights = a[:, _LUMA, None], b[:, _LUMA, None], weights[_LUMA, None]
+            a, b, weights = tf.split(a, 3, 1)[_LUMA], tf.split(b, 3, 1)[_LUMA], weights[_LUMA, None]
         mean_a, mean_b, error = _blur(a), _blur(b), _blur(tf.square(a - b))
         variance_a = _blur(a * a) - mean_a * mean_a
         variance_b = _blur(b * b) - mean_b * mean_b

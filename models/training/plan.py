@@ -24,3 +24,4 @@ class Plan:
     crop: int | None
     batch: int | None
     learning_rate: float | None
+    bfloat16: bool = False

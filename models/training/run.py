@@ -50,7 +50,7 @@ class Run(Loop):
         self.has_gpu = bool(tf.config.list_logical_devices("GPU"))
         if not self.has_gpu:  # where it does nothing but make `full_matmul` take the slow way
             tf.config.experimental.enable_tensor_float_32_execution(False)
-        self.trainer = Trainer(_start(plan), self.strategy, compiled=self.has_gpu)
+        self.trainer = Trainer(_start(plan), self.strategy, compiled=self.has_gpu, bfloat16=plan.bfloat16)
         resolver = self.strategy.cluster_resolver
         super().__init__(
             plan, self.trainer.variables, resolver is None or self.strategy.extended.should_checkpoint

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import json
 import os
 
@@ -46,10 +47,16 @@ class Trainer:
     """The weights are one vector. Every worker applies the same mean gradient, so each keeps a copy."""
 
     def __init__(
-        self, start: FloatModel, strategy: tf.distribute.Strategy, *, compiled: bool = False
+        self,
+        start: FloatModel,
+        strategy: tf.distribute.Strategy,
+        *,
+        compiled: bool = False,
+        bfloat16: bool = False,
     ) -> None:
         """`compiled` is for GPUs: XLA then takes a replica's whole step. On a CPU it is slower."""
-        self._start, self._strategy, self._in_graph = start, strategy, compiled
+        self._start, self._strategy = start, strategy
+        self._network = functools.partial(Network, start.program, in_graph=compiled, bfloat16=bfloat16)
         self._replica_step = (
             tf.function(self._on_replica, autograph=False, jit_compile=True) if compiled else self._on_replica
         )
@@ -99,9 +106,7 @@ class Trainer:
         with tf.GradientTape() as tape:
             tape.watch(vector)
             weights = self._layout.split(vector)
-            bits, decoded = Network(start.program, weights, start.tune, steps, in_graph=self._in_graph)(
-                pixels
-            )
+            bits, decoded = self._network(weights, start.tune, steps)(pixels)
             loss = objective.loss(start.tune, pixels, decoded, bits, tf.gather(STEP_SIZES, steps))
         return tf.concat([tape.gradient(loss, vector), [loss, progress]], 0)
 

@@ -37,6 +37,19 @@ def test_files_match_the_float_model(tiled_photo, tune):
         assert psnr(isthmus.decompress(data), pixels) == pytest.approx(expected, abs=0.05)
 
 
+def test_bfloat16_convolutions_give_nearly_the_same_bits_and_pixels(sample_photo):
+    model = models.default_model("perceptual")
+    floats, batch = export.to_float(model, "perceptual"), np.stack([sample_photo[:128, :128]] * 2).astype("f")
+    steps = np.array([model.step_for(50), model.step_for(85)])
+    (bits, decoded), (half_bits, half_decoded) = (
+        Network(floats.program, floats.weights, floats.tune, steps, bfloat16=half)(batch)
+        for half in (False, True)
+    )
+    assert not np.array_equal(decoded, half_decoded)
+    assert half_bits.numpy() == pytest.approx(bits.numpy(), rel=0.02)
+    assert psnr(half_decoded, batch) == pytest.approx(psnr(decoded, batch), abs=0.2)
+
+
 def test_export_gives_back_the_weights_that_fine_tuning_starts_from():
     shipped = models.default_model("psnr")
     floats = export.to_float(shipped, "psnr")
