@@ -21,6 +21,8 @@ def read_published(path: Path) -> dict[str, Curve]:
             name: sorted((float(rate), float(psnr)) for rate, psnr in points)
             for name, points in json.loads(text)["curves"].items()
         }
+    except json.JSONDecodeError as error:
+        raise OptionError(f"{path} is not JSON: {error}") from None
     except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
         raise OptionError(
             f'{path} is not JSON of the form {{"curves": {{"NAME": [[bits per pixel, PSNR], ...]}}}}'

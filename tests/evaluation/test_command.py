@@ -174,6 +174,7 @@ def test_a_flat_picture_gives_tables_and_strict_json(evaluate):
         (["--tune", "sharp"], "'sharp'"),
         (["--model", "pictures/a.png"], "a.png"),
         (["--published", "pictures/a.png"], "is not JSON of the form"),
+        (["--published", "comma.json"], "is not JSON: "),
         (["--published", "curves.json"], "two or more points of positive numbers"),
         (["--peers", "jxl"], 'pip install ".[eval]"'),
         (["-o", "pictures"], "holds other files"),
@@ -183,10 +184,16 @@ def test_a_bad_request_names_its_cause_and_writes_nothing(evaluate, monkeypatch,
     monkeypatch.setenv("PATH", "pictures")
     monkeypatch.setitem(sys.modules, "imagecodecs", None)
     Path("curves.json").write_text('{"curves": {"a": [[0, 30], [1, NaN]]}}')
+    Path("comma.json").write_text('{"curves": {},\n}')
     status, out, err = evaluate(*options)
     assert (status != 0, out) == (True, "")
     assert cause in err.splitlines()[-1]
-    assert sorted(path.name for path in Path().rglob("*")) == ["a.png", "curves.json", "pictures"]
+    assert sorted(path.name for path in Path().rglob("*")) == [
+        "a.png",
+        "comma.json",
+        "curves.json",
+        "pictures",
+    ]
 
 
 def test_help_lists_every_peer_and_metric(evaluate):
