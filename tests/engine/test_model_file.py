@@ -15,8 +15,13 @@ def build(tensors):
     return isthmus.Model(serialise(tensors), "built")
 
 
-def test_shipped_models_keep_to_their_budgets_and_take_the_quick_kernels(model):
-    assert len(model.data) < 2_000_000 and _core.multiply_adds(model.handle, False, False) <= 14_000
+@pytest.mark.parametrize(
+    ("name", "budget"),
+    [("perceptual-1", 14_000), ("psnr-1", 14_000), ("perceptual-2", 5_000), ("perceptual-2-large", 19_000)],
+)
+def test_shipped_models_keep_to_their_budgets_and_take_the_quick_kernels(name, budget):
+    model = isthmus.load_model(name)
+    assert len(model.data) < 2_000_000 and _core.multiply_adds(model.handle, False, False) <= budget
     assert models.shipped_name(model.id) == model.name and model.name.startswith(model.tune)
     wide = [
         tensor for tensor in tensors_of(model).values() if tensor.shape[:2] == (3, 3) and tensor.ndim == 4
