@@ -76,6 +76,7 @@ typedef struct {
     int threads;         /* 1 by default */
     const char *kernels; /* a name from isthmus_kernel_set, or NULL for the quickest */
     IsthmusAllocator allocator;
+    int texture; /* 1 by default. With 0, a lossy photograph is coded or decoded with no synthetic texture. */
 
     void *user; /* passed to the functions below */
     /* Calls task(argument, i) once for each i below `count`, on up to `threads` threads, and returns when all

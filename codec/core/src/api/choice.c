@@ -85,11 +85,10 @@ static int wins_trial(const Context *context, const Picture *picture, int colour
     /* Graphics learn more from the whole picture than from a part. */
     if (model->coding == ISTHMUS_CODING_LOSSLESS)
         return isth_encode_lossless(&learned, model, &trial, bound) && graphics.size * 15 < learned.size * 16;
-    Bytes segments[SEGMENTS];
-    int step = isthmus_model_step(model, options->quality);
-    if (!isth_encode_photo(context, model, &trial, colours, &step, 1, segments)) return 0;
+    Container photo = {.header.parameter = isthmus_model_step(model, options->quality)};
+    if (!isth_encode_photo(context, model, &trial, colours, 1, &photo)) return 0;
     size_t size = 0;
-    for (int i = 0; i < SEGMENTS; i++) size += segments[i].size;
+    for (int i = 0; i < SEGMENTS; i++) size += photo.segments[i].size;
     /* At one quality, the photo coding's error is the more visible: it needs this much more to match. */
     return graphics.size <= size * 2;
 }

@@ -171,8 +171,7 @@ static int encode(IsthmusEncoder *encoder, const Context *context, const Isthmus
     if (choice.coding != ISTHMUS_CODING_GRAPHICS) memcpy(header->model_id, model->id, ID_BYTES);
     if (choice.coding == ISTHMUS_CODING_PHOTO) {
         header->parameter = options->step < 0 ? isthmus_model_step(model, options->quality) : options->step;
-        isth_encode_photo(context, model, &prepared->picture, prepared->colours, &header->parameter,
-                          options->step < 0, container.segments);
+        isth_encode_photo(context, model, &prepared->picture, prepared->colours, options->step < 0, &container);
     } else {
         Writer stream = {.context = context};
         if (choice.coding == ISTHMUS_CODING_GRAPHICS)

@@ -25,6 +25,7 @@ static void release(void *user, void *memory) { free(memory); }
 void isthmus_default_settings(IsthmusSettings *settings) {
     *settings = (IsthmusSettings){.max_pixels = ISTHMUS_DEFAULT_MAX_PIXELS,
                                   .threads = 1,
+                                  .texture = 1,
                                   .allocator = {allocate, release, NULL},
                                   .parallel_for = isth_run_on_threads};
 #if defined(ISTHMUS_STANDALONE)

@@ -257,7 +257,8 @@ static int is_good_enough(const Walk *walk) {
 }
 
 int isth_encode_photo(const Context *outer, const IsthmusModel *model, const IsthmusPicture *picture,
-                      int colours, int *step, int has_floor, Bytes segments[SEGMENTS]) {
+                      int colours, int has_floor, Container *container) {
+    int *step = &container->header.parameter;
     const PhotoModel *photo = model->weights;
     Writer writers[SEGMENTS];
     for (int i = 0; i < SEGMENTS; i++) writers[i] = (Writer){.context = outer};
@@ -273,6 +274,6 @@ int isth_encode_photo(const Context *outer, const IsthmusModel *model, const Ist
         if (!is_coded) return 0;
         if (!has_floor || !*step || is_good_enough(&walk)) break;
     }
-    for (int i = 0; i < SEGMENTS; i++) segments[i] = written(writers + i);
+    for (int i = 0; i < SEGMENTS; i++) container->segments[i] = written(writers + i);
     return 1;
 }
