@@ -3,6 +3,7 @@
 
 #include "jpeg/jpeg.h"
 #include "lossless/examples.h"
+#include "photo/texture_map.h"
 
 static int to_kernels(PyObject *name, void *result) {
     const Kernels *kernels;
@@ -146,7 +147,23 @@ static PyObject *jpeg_examples(PyObject *self, PyObject *args) {
     return result;
 }
 
-PyMethodDef PROBE_METHODS[] = {{"jpeg_examples", jpeg_examples, METH_VARARGS, NULL},
+static PyObject *texture_map(PyObject *self, PyObject *data) {
+    IsthmusBytes file;
+    Host host;
+    Handle handle;
+    Container container;
+    Blocks map = {0};
+    if (!to_bytes(data, &file) || !start_host(&host, NULL)) return NULL;
+    if (isth_start(&handle, &host.settings) && isth_read_container(&handle.context, file, 0, &container))
+        isth_read_texture_map(&handle.context, &container, &map);
+    const Bytes marks = {map.marks, (size_t)map.rows * (size_t)map.columns};
+    PyObject *result = succeeded(isth_finish(&handle, &host.error), &host.error) ? from_bytes(marks) : NULL;
+    isth_pool_empty(&handle.pool);
+    return result;
+}
+
+PyMethodDef PROBE_METHODS[] = {{"texture_map", texture_map, METH_O, NULL},
+                               {"jpeg_examples", jpeg_examples, METH_VARARGS, NULL},
                                {"lossless_examples", lossless_examples, METH_VARARGS, NULL},
                                {"peak", peak, METH_VARARGS, NULL},
                                {"timed_kinds", timed_kinds, METH_NOARGS, NULL},

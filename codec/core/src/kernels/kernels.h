@@ -16,6 +16,15 @@ enum { TILE = 16, PAIRED_SCRATCH = 48 };
 
 enum { TO_SAMPLE_BITS = 12 }; /* of the factors that take pixels to samples */
 
+enum { LARGEST_FACTOR = 383, LARGEST_DRAWN = 1023 }; /* activations: see `product` and `amplify` */
+
+/* Every bit of the result depends on every bit of `x`. */
+ALWAYS_INLINE uint32_t scrambled(uint32_t x) {
+    x *= 0x9E3779B1u;
+    x = (x ^ x >> 15) * 0x85EBCA6Bu;
+    return (x ^ x >> 13) * 0xC2B2AE35u;
+}
+
 /* Consecutive inputs of the row's first cell, and the distance to the next cell's. */
 typedef struct {
     const int16_t *first;
@@ -85,6 +94,23 @@ typedef struct {
                       const int32_t factors[9], int gain_bits, int shift);
     void (*to_samples)(int32_t *samples, ptrdiff_t plane, const uint8_t *pixels, int count, int channels,
                        const int32_t factors[9]);
+    /* The sum of the squares of what samples have beyond `allowed`, in up to 32 rows of up to TILE. */
+    int32_t (*excess)(const int32_t *samples, ptrdiff_t stride, int rows, int count, int32_t allowed);
+    /* From four rows of a plane after the wavelet, the sum of the squares of each cell's details. */
+    void (*energies)(uint32_t *sums, const int32_t *samples, int cells);
+    /* Red, twice green and blue; or four times grey. */
+    void (*to_luma)(uint16_t *luma, const uint8_t *pixels, int count, int channels);
+    /* Each cell's 16 values of luma less their surroundings, times its gain. It reads two pixels beyond on
+     * every side. `scratch` is for 8 * cells + 4. */
+    void (*fine_luma)(int16_t *output, const uint16_t *luma, ptrdiff_t stride, const int16_t *gains,
+                      int cells, uint16_t *scratch);
+    /* Pair i is made from seed + i alone, so a row may be made in any pieces. */
+    void (*noise)(int16_t *output, int pairs, uint32_t seed);
+    /* Of activations, each held to LARGEST_FACTOR. */
+    void (*product)(int16_t *output, const int16_t *a, const int16_t *b, int count);
+    /* Each cell's 16 activations, held to LARGEST_DRAWN, times its amplitude: four lines of pixel values. */
+    void (*amplify)(int16_t *lines, const int16_t *change, const int16_t *amplitudes, int cells);
+    void (*add_luma)(uint8_t *pixels, const int16_t *changes, int count, int channels);
     /* Viterbi's forward sweep: fills in each node's `from_upper`, and returns the best last state. */
     int (*survive)(TrellisNode *nodes, int count);
     /* The lossless network's inputs for 1 to BATCH pixels, in lines that are LINE apart. It reads and writes

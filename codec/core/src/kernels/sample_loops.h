@@ -12,6 +12,7 @@
 #include "kernels/diagonal_loops.h"
 #include "kernels/input_loops.h"
 #include "kernels/learning_loops.h"
+#include "kernels/texture_loops.h"
 
 KERNEL void lift(int32_t *RESTRICT target, const int32_t *a, const int32_t *b, int count, int32_t factor,
                  int sign) {
@@ -148,4 +149,4 @@ KERNEL void to_samples(int32_t *RESTRICT samples, ptrdiff_t plane, const uint8_t
 #define SAMPLE_LOOPS                                                                                      \
     .lift = lift, .rescale = rescale, .contrast = contrast, .split = split, .add_change = add_change,     \
     .predict = predict, .to_pixels = to_pixels, .to_samples = to_samples, LOSSLESS_LOOPS, GRAPHICS_LOOPS, \
-    JPEG_LOOPS
+    JPEG_LOOPS, TEXTURE_LOOPS

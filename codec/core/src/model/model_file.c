@@ -5,7 +5,7 @@
 
 #include "base/checksums.h"
 
-enum { NEWEST_VERSION = 2, LENGTH_BYTES = 8 };
+enum { NEWEST_VERSION = 3, LENGTH_BYTES = 8 };
 
 /* safetensors' name for each type, and NumPy's, which ends in the size. */
 static const char TYPES[][2][5] = {{"BOOL", "|b1"}, {"U8", "|u1"},  {"I8", "|i1"},  {"U16", "<u2"},
@@ -158,10 +158,14 @@ void isth_model_digest(const ModelFile *file, int is_id, uint8_t digest[ID_BYTES
 
 /* ---- For the codings ---- */
 
+const StoredTensor *isth_tensor_named(const ModelFile *file, const char *name) {
+    const StoredTensor key = {.name = name};
+    return bsearch(&key, file->tensors, (size_t)file->count, sizeof key, by_name);
+}
+
 const StoredTensor *isth_find_tensor(const Context *context, const ModelFile *file, const char *name,
                                      const char *type, int rank, const int *shape) {
-    const StoredTensor key = {.name = name};
-    const StoredTensor *tensor = bsearch(&key, file->tensors, (size_t)file->count, sizeof key, by_name);
+    const StoredTensor *tensor = isth_tensor_named(file, name);
     if (!tensor) {
         BAD_MODEL(context, "the tensor '%s' is missing", name);
         return NULL;

@@ -34,6 +34,8 @@ int isth_read_tensors(const Context *context, Bytes bytes, ModelFile *file);
 void isth_model_digest(const ModelFile *file, int is_id, uint8_t digest[ID_BYTES]);
 int isth_is_encoder_only(const char *name);
 
+/* NULL, with nothing reported, if there is none. */
+const StoredTensor *isth_tensor_named(const ModelFile *file, const char *name);
 /* The tensor of this name, type and shape, which is not empty. A length may be ANY_LENGTH. */
 const StoredTensor *isth_find_tensor(const Context *context, const ModelFile *file, const char *name,
                                      const char *type, int rank, const int *shape);

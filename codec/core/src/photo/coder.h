@@ -4,7 +4,7 @@
 #ifndef ISTHMUS_CODER_H
 #define ISTHMUS_CODER_H
 
-#include "photo/planes.h"
+#include "photo/blocks.h"
 #include "base/range_coder.h"
 #include "photo/trellis.h"
 
@@ -60,9 +60,9 @@ static inline void count_symbol(const Coder *coder, int table, int32_t symbol) {
 
 size_t isth_pass_scratch_size(const Pass *pass, int cells);
 
-/* Codes one row of cells. The planes' samples become the decoded ones; `news` gets 2 values a slot. */
+/* Codes one run of cells. The planes' samples become the decoded ones; `news` gets 2 values a slot. */
 void isth_code_pass_row(const Kernels *kernels, const Coder *coder, const Pass *pass, const Planes *planes,
-                        int y, const int16_t *head, int head_stride, int16_t *news, void *scratch);
+                        int y, Run run, const int16_t *head, int head_stride, int16_t *news, void *scratch);
 
 /* Codes whole numbers, each within 2^24 of zero, without loss in the first stream. */
 void isth_code_low_band(const Coder *coder, const Planes *values);

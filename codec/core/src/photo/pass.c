@@ -240,21 +240,32 @@ static uint64_t squared_error(const Row *row) {
 }
 
 void isth_code_pass_row(const Kernels *kernels, const Coder *coder, const Pass *pass, const Planes *planes,
-                        int y, const int16_t *head, int head_stride, int16_t *news, void *scratch) {
+                        int y, Run run, const int16_t *head, int head_stride, int16_t *news, void *scratch) {
     Row row;
-    row.pass = pass, row.cells = planes->width / 4, row.present = 0, row.plane = plane_size(planes);
-    for (int column = 0; column < pass->slot_count; column++)
-        if ((row.samples[column] = slot_row(planes, 4, pass->slots[column], y)) != NULL)
-            row.columns[row.present++] = column;
+    row.pass = pass;
+    row.cells = run.count;
+    row.plane = plane_size(planes);
+    row.present = 0;
+    for (int column = 0; column < pass->slot_count; column++) {
+        int32_t *samples = slot_row(planes, 4, pass->slots[column], y);
+        if (!samples) continue;
+        row.samples[column] = samples + 2 * run.first;
+        row.columns[row.present++] = column;
+    }
     row.count = row.cells * row.present;
-    row.means = head, row.scales = row.means + pass->slot_count, row.grids = row.scales + pass->slot_count;
-    row.head_stride = head_stride, row.news = news;
+    row.means = head;
+    row.scales = row.means + pass->slot_count;
+    row.grids = row.scales + pass->slot_count;
+    row.head_stride = head_stride;
+    row.news = news;
     row.nodes = scratch;
     row.nonzeros = (Nonzero *)(row.nodes + row.count);
     row.differences = (int32_t *)(row.nonzeros + row.count);
     row.symbols = row.differences + row.count;
-    row.indices = row.symbols + row.count, row.values = row.indices + row.count;
-    row.classes = (uint8_t *)(row.values + row.count), row.marks = row.classes + row.count;
+    row.indices = row.symbols + row.count;
+    row.values = row.indices + row.count;
+    row.classes = (uint8_t *)(row.values + row.count);
+    row.marks = row.classes + row.count;
     row.lines = (int16_t *)(row.marks + row.count);
 
     const int stream = ((y + 1) * coder->stream_count - 1) / (planes->height / 4);

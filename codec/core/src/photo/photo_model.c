@@ -32,15 +32,34 @@ static const int16_t *read_curve(const Loading *loading, const char *name, int e
     return curve;
 }
 
+/* The steps of the CDFs pack far smaller than the CDFs do. A count of 0 starts a table. */
+static int32_t *cdfs_from_counts(const Loading *loading, size_t *length) {
+    const StoredTensor *stored =
+        isth_find_tensor(loading->scratch, loading->file, "tables/counts", "<u2", 1, (int[]){ANY_LENGTH});
+    const uint16_t *counts = isth_tensor_values(loading->scratch, stored);
+    int32_t *cdfs = counts ? isth_allocate(loading->lasting, stored->count, sizeof *cdfs) : NULL;
+    if (!cdfs) return NULL;
+    for (size_t i = 0; i < stored->count; i++)
+        cdfs[i] = i && counts[i] ? smaller(cdfs[i - 1] + counts[i], 2 << TABLE_PRECISION) : counts[i];
+    *length = stored->count;
+    return cdfs;
+}
+
+static int32_t *stored_cdfs(const Loading *loading, size_t *length) {
+    if (isth_tensor_named(loading->file, "tables/counts")) return cdfs_from_counts(loading, length);
+    const StoredTensor *stored =
+        isth_find_tensor(loading->scratch, loading->file, "tables/cdfs", "<i4", 1, (int[]){ANY_LENGTH});
+    *length = stored ? stored->count : 0;
+    return isth_tensor_values(loading->lasting, stored);
+}
+
 static int read_cdfs(const Loading *loading, Tables *tables) {
     const Context *context = loading->lasting;
-    const StoredTensor *stored =
-        isth_find_tensor(context, loading->file, "tables/cdfs", "<i4", 1, (int[]){ANY_LENGTH});
-    const int32_t *cdf = isth_tensor_values(context, stored);
+    size_t left = 0;
+    const int32_t *cdf = stored_cdfs(loading, &left);
     const int32_t *layout =
         values_of(loading, loading->scratch, "tables/layout", "<i4", 2, (int[]){TABLES, 2});
     if (!cdf || !layout) return 0;
-    size_t left = stored->count;
     for (int index = 0; index < TABLES; index++, layout += 2) {
         const int32_t count = layout[0], offset = layout[1];
         if (count < 2 || offset > 0 || offset <= 1 - count)
@@ -71,22 +90,29 @@ static int read_tables(const Loading *loading, Tables *tables) {
     return read_cdfs(loading, tables);
 }
 
-static int read_programs(const Loading *loading, const Json *encoder, PhotoModel *photo) {
-    const Json *analysis = isth_json_member(encoder, "analysis", JSON_ARRAY);
+static int miscounts_levels(const Context *context, const Json *lists) {
+    if (lists && lists->count == LEVELS) return 0;
+    BAD_MODEL(context, "a model needs %d levels", LEVELS);
+    return 1;
+}
+
+static int read_programs(Compiler *compiler, PhotoModel *photo) {
+    const Loading *loading = compiler->loading;
     const Json *levels = isth_json_member(loading->decoder, "levels", JSON_ARRAY), *lists[LEVELS];
-    if (!analysis || !levels || analysis->count != LEVELS || levels->count != LEVELS)
-        return BAD_MODEL(loading->scratch, "a model needs %d levels", LEVELS);
-    Compiler compiler = {.loading = loading};
+    const Json *filter = isth_json_member(loading->decoder, "post_filter", JSON_ARRAY);
+    const Json *texture = isth_json_member(loading->decoder, "texture", JSON_ARRAY);
+    const Json *skips = isth_json_member(loading->decoder, "skips", JSON_BOOLEAN);
+    if (loading->decoder->count != 6 + (texture != NULL) + (skips != NULL))
+        return BAD_MODEL(loading->scratch, "a description has the wrong fields");
+    if (miscounts_levels(loading->scratch, levels)) return 0;
+    photo->skips = skips && skips->number;
     int level = 0;
-    EACH_MEMBER(list, analysis)
-        if (!isth_compile(&compiler, list, LIST_ANALYSIS, NULL, photo->analysis + level++)) return 0;
-    level = 0;
     EACH_MEMBER(list, levels) lists[level++] = list;
     const Program *parent = NULL;
     for (; level--; parent = photo->levels + level)
-        if (!isth_compile(&compiler, lists[level], LIST_LEVEL, parent, photo->levels + level)) return 0;
-    return isth_compile(&compiler, isth_json_member(loading->decoder, "post_filter", JSON_ARRAY), LIST_FILTER,
-                        parent, &photo->post_filter);
+        if (!isth_compile(compiler, lists[level], LIST_LEVEL, parent, photo->levels + level)) return 0;
+    if (!isth_compile(compiler, filter, LIST_FILTER, parent, &photo->post_filter)) return 0;
+    return !texture || isth_compile(compiler, texture, LIST_TEXTURE, NULL, &photo->texture);
 }
 
 /* For AREA pixels. */
@@ -96,7 +122,8 @@ typedef struct {
 } Work;
 
 static void add_work(Work *work, const Program *program, int count, int cell_area) {
-    for (const Layer *layer = program->layers; layer < program->layers + count; layer++) {
+    for (int index = 0; index < count; index++) {
+        const Layer *layer = program->layers + index;
         const int64_t cells = AREA / cell_area, runs = layer->op == OP_UPSAMPLE ? cells / 4 : cells;
         for (int i = 0; i < 2; i++) work->products[i] += runs * layer->weight_counts[i];
         work->padded_products += runs * layer->convolution.tiles * TILE * 2 * layer->convolution.pairs;
@@ -112,7 +139,9 @@ static Work work_of(const PhotoModel *photo, int is_encoding) {
                  16 << 2 * level);
         if (is_encoding) add_work(&work, analysis, analysis->count, 16 << 2 * level);
     }
-    if (!is_encoding) add_work(&work, &photo->post_filter, photo->post_filter.count, 4);
+    if (is_encoding) return work;
+    add_work(&work, &photo->post_filter, photo->post_filter.count, 4);
+    add_work(&work, &photo->texture, photo->texture.count, CELL_PIXELS);
     return work;
 }
 
@@ -126,38 +155,63 @@ static int check_work(const Context *context, Work work) {
                      (unsigned long long)(is_slow ? MAX_MULTIPLY_ADDS : MAX_ACTIVATIONS));
 }
 
-int isth_load_photo_model(const Loading *loading, IsthmusModel *model) {
+static int read_encoder(Compiler *compiler, IsthmusModel *model, PhotoModel *photo) {
+    const Loading *loading = compiler->loading;
     const Context *context = loading->lasting;
     const Json *encoder = isth_read_description(loading->scratch, loading->file, "encoder/description");
-    PhotoModel *photo = isth_allocate_zeros(context, 1, sizeof *photo);
-    if (!encoder || !photo) return 0;
-    if (loading->decoder->count != 6 || encoder->count != 2)
-        return BAD_MODEL(context, "a description has the wrong fields");
+    if (!encoder) return 0;
+    if (encoder->count != 2) return BAD_MODEL(context, "a description has the wrong fields");
     const Json *tune = isth_json_member(encoder, "tune", JSON_STRING);
     if (tune && !strcmp(tune->text, "psnr")) model->tune = "psnr";
     if (!tune || strcmp(tune->text, model->tune)) return BAD_MODEL(context, "the tune is unknown");
-    if (!read_programs(loading, encoder, photo) || !check_work(context, work_of(photo, 0)) ||
-        !check_work(context, work_of(photo, 1)) || !read_tables(loading, &photo->tables))
-        return 0;
 
-    const int32_t *axes = values_of(loading, loading->scratch, "colour_axes", "<i4", 2, (int[]){3, 3});
-    photo->low_step = isth_whole_number(context, loading->decoder, "low_step", 16, 4 << SAMPLE_BITS);
+    const Json *analysis = isth_json_member(encoder, "analysis", JSON_ARRAY);
+    if (miscounts_levels(context, analysis)) return 0;
+    int level = 0;
+    EACH_MEMBER(list, analysis)
+        if (!isth_compile(compiler, list, LIST_ANALYSIS, NULL, photo->analysis + level++)) return 0;
+    if (!check_work(context, work_of(photo, 1))) return 0;
+
     photo->costs =
         values_of(loading, context, "encoder/costs", "<u2", 3, (int[]){2, SCALE_CLASSES, COST_SYMBOLS});
     photo->steps = values_of(loading, context, "encoder/steps", "<i2", 1, (int[]){QUALITIES});
     if (has_failed(context)) return 0;
-    memcpy(photo->axes.factors, axes, sizeof photo->axes.factors);
-    if (!isth_axes_are_usable(photo->axes)) return BAD_MODEL(context, "the colour axes are out of range");
     for (int i = 0; i < QUALITIES; i++)
         if (photo->steps[i] < 0 || photo->steps[i] > ISTHMUS_MAX_STEP)
             return BAD_MODEL(context, "a step is out of range");
+    return 1;
+}
+
+static int has_encoder(const ModelFile *file) {
+    for (int i = 0; i < file->count; i++)
+        if (isth_is_encoder_only(file->tensors[i].name)) return 1;
+    return 0;
+}
+
+int isth_load_photo_model(const Loading *loading, IsthmusModel *model) {
+    const Context *context = loading->lasting;
+    Compiler compiler = {.loading = loading};
+    PhotoModel *photo = isth_allocate_zeros(context, 1, sizeof *photo);
+    if (!photo) return 0;
+    if (!read_programs(&compiler, photo)) return 0;
+    if (!check_work(context, work_of(photo, 0))) return 0;
+    if (!read_tables(loading, &photo->tables)) return 0;
+
+    const int32_t *axes = values_of(loading, loading->scratch, "colour_axes", "<i4", 2, (int[]){3, 3});
+    photo->low_step = isth_whole_number(context, loading->decoder, "low_step", 16, 4 << SAMPLE_BITS);
+    if (has_failed(context)) return 0;
+    memcpy(photo->axes.factors, axes, sizeof photo->axes.factors);
+    if (!isth_axes_are_usable(photo->axes)) return BAD_MODEL(context, "the colour axes are out of range");
     model->weights = photo;
+    if (has_encoder(loading->file)) return read_encoder(&compiler, model, photo);
+    model->tune = "decoder";
     return 1;
 }
 
 int isthmus_model_step(const IsthmusModel *model, double quality) {
     if (model->coding != ISTHMUS_CODING_PHOTO || !(quality >= 0 && quality <= 100)) return -1;
     const int16_t *steps = ((const PhotoModel *)model->weights)->steps;
+    if (!steps) return -1;
     const int whole = (int)(100 * quality + 0.5), below = whole / 100, hundredths = whole % 100;
     return (steps[below] * (100 - hundredths) + steps[smaller(below + 1, 100)] * hundredths) / 100;
 }

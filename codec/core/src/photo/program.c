@@ -4,8 +4,9 @@
 
 enum { MAX_WEIGHTS = 1 << 24 }; /* padded, and counted at each use: this bounds loading, and small pictures */
 
-const char *const isth_op_names[OP_KINDS] = {"contrast", "tone", "details", "slopes", "conv",
-                                             "upsample", "code", "adjust",  "emit"};
+const char *const isth_op_names[OP_KINDS] = {"contrast", "tone",  "details", "slopes", "conv",
+                                             "upsample", "code",  "adjust",  "emit",   "luma",
+                                             "hints",    "noise", "product", "draw"};
 
 typedef enum { OPERATION, OUTPUT, INPUTS, KERNELS, BIAS, ADD, RELU, SHIFT, SLOTS, FIELD_COUNT } Field;
 
@@ -21,20 +22,28 @@ static const struct {
 #define BIT(n) (1 << (n))
 
 /* For each operation: the lists that it may be in, the fields that it may set, and its width if that is
- * fixed. */
-enum { ANY_LIST = BIT(LIST_ANALYSIS) | BIT(LIST_LEVEL) | BIT(LIST_FILTER) };
+ * fixed. For one that ends a list, that is its input's width. */
+enum { ON_SAMPLES = BIT(LIST_ANALYSIS) | BIT(LIST_LEVEL) | BIT(LIST_FILTER) };
 static const struct {
     int lists, fields, width;
 } OPS[OP_KINDS] = {
-    [OP_CONTRAST] = {ANY_LIST, BIT(OUTPUT) | BIT(SHIFT), LOW_SLOTS},
-    [OP_TONE] = {ANY_LIST, BIT(OUTPUT) | BIT(SHIFT), TONE_CHANNELS},
+    [OP_CONTRAST] = {ON_SAMPLES, BIT(OUTPUT) | BIT(SHIFT), LOW_SLOTS},
+    [OP_TONE] = {ON_SAMPLES, BIT(OUTPUT) | BIT(SHIFT), TONE_CHANNELS},
     [OP_DETAILS] = {BIT(LIST_ANALYSIS), BIT(OUTPUT) | BIT(SHIFT), DETAIL_SLOTS},
-    [OP_SLOPES] = {ANY_LIST, BIT(OUTPUT) | BIT(INPUTS), FITTED_SLOPES},
-    [OP_CONV] = {ANY_LIST, ~BIT(SLOTS), 0},
+    [OP_SLOPES] = {ON_SAMPLES, BIT(OUTPUT) | BIT(INPUTS), FITTED_SLOPES},
+    [OP_CONV] = {ON_SAMPLES | BIT(LIST_TEXTURE), ~BIT(SLOTS), 0},
     [OP_UPSAMPLE] = {BIT(LIST_LEVEL) | BIT(LIST_FILTER), BIT(OUTPUT) | BIT(INPUTS) | BIT(KERNELS), 0},
     [OP_CODE] = {BIT(LIST_LEVEL), BIT(OUTPUT) | BIT(INPUTS) | BIT(SHIFT) | BIT(SLOTS), 0},
-    [OP_ADJUST] = {0, BIT(INPUTS), 0},
-    [OP_EMIT] = {0, BIT(INPUTS), 0}};
+    [OP_ADJUST] = {0, BIT(INPUTS), CELL_SLOTS},
+    [OP_EMIT] = {0, BIT(INPUTS), LOW_SLOTS},
+    [OP_LUMA] = {BIT(LIST_TEXTURE), BIT(OUTPUT), CELL_PIXELS},
+    [OP_HINTS] = {BIT(LIST_TEXTURE), BIT(OUTPUT), HINT_CHANNELS},
+    [OP_NOISE] = {BIT(LIST_TEXTURE), BIT(OUTPUT), NOISE_CHANNELS},
+    [OP_PRODUCT] = {BIT(LIST_TEXTURE), BIT(OUTPUT) | BIT(INPUTS), 0},
+    [OP_DRAW] = {0, BIT(INPUTS), CELL_PIXELS}};
+
+static const Op ENDINGS[] = {
+    [LIST_ANALYSIS] = OP_ADJUST, [LIST_LEVEL] = OP_ADJUST, [LIST_FILTER] = OP_EMIT, [LIST_TEXTURE] = OP_DRAW};
 
 typedef struct Packed {
     struct Packed *next;
@@ -99,8 +108,9 @@ static int read_fields(List *list, const Json *entry) {
 static int read_inputs(List *list) {
     Layer *layer = list->layer;
     const int count = count_of(list, INPUTS);
-    if (reads_samples(layer->op)) return 1;
-    if (count < 1 || count > (layer->op == OP_CONV ? MAX_INPUTS : 1)) return misfit(list);
+    const int least = layer->op == OP_PRODUCT ? 2 : 1;
+    if (!(OPS[layer->op].fields & BIT(INPUTS))) return 1;
+    if (count < least || count > (layer->op == OP_CONV ? MAX_INPUTS : least)) return misfit(list);
     EACH_MEMBER(name, list->fields[INPUTS]) {
         const int tensor = layer->op != OP_UPSAMPLE       ? tensor_named(list, name->text)
                            : strcmp(name->text, "parent") ? NONE
@@ -121,6 +131,31 @@ static const StoredTensor *find_weights(const List *list, const char *name, cons
     return isth_find_tensor(list->context, list->compiler->loading->file, name, type, rank, shape);
 }
 
+/* A compact kernel is bytes, each to be multiplied by its output's scale. */
+static const char *kernel_type(const List *list, const char *name) {
+    const StoredTensor *kernel = isth_tensor_named(list->compiler->loading->file, name);
+    return kernel && !strcmp(kernel->type, "|i1") ? "|i1" : "<i2";
+}
+
+static int16_t *kernel_values(const List *list, const StoredTensor *kernel) {
+    static const char SUFFIX[] = "/scales";
+    const Context *context = list->context;
+    if (kernel->data.size != kernel->count) return isth_tensor_values(context, kernel);
+    const size_t length = strlen(kernel->name), outputs = (size_t)kernel->shape[3];
+    char *name = isth_allocate(context, length + sizeof SUFFIX, 1);
+    int16_t *values = isth_allocate(context, kernel->count, sizeof *values);
+    if (has_failed(context)) return NULL;
+    memcpy(name, kernel->name, length);
+    memcpy(name + length, SUFFIX, sizeof SUFFIX);
+    const int16_t *scales =
+        isth_tensor_values(context, find_weights(list, name, "<i2", 1, kernel->shape + 3));
+    if (!scales) return NULL;
+    const int8_t *numbers = (const int8_t *)kernel->data.data;
+    for (size_t first = 0; first < kernel->count; first += outputs)
+        for (size_t i = 0; i < outputs; i++) values[first + i] = saturate(numbers[first + i] * scales[i]);
+    return values;
+}
+
 static int pack_kernels(List *list, Packed *wanted, int outputs, int groups) {
     Compiler *compiler = list->compiler;
     Layer *layer = list->layer;
@@ -132,7 +167,7 @@ static int pack_kernels(List *list, Packed *wanted, int outputs, int groups) {
     Taps taps[MAX_INPUTS];
     for (int i = 0; i < layer->input_count; i++) {
         const StoredTensor *kernel = wanted->kernels[i];
-        taps[i] = (Taps){isth_tensor_values(list->context, kernel), kernel->shape[0], kernel->shape[2]};
+        taps[i] = (Taps){kernel_values(list, kernel), kernel->shape[0], kernel->shape[2]};
     }
     Packed *packed = isth_allocate(list->context, 1, sizeof *packed);
     if (has_failed(list->context) || !isth_pack_weights(compiler->loading->lasting, &layer->convolution, taps,
@@ -154,7 +189,8 @@ static int read_convolution(List *list) {
     for (int i = 0; i < layer->input_count; i++, name = name->next) {
         Input *input = layer->inputs + i;
         const int shape[4] = {ANY_LENGTH, ANY_LENGTH, width_of(list, input->tensor), outputs};
-        const StoredTensor *kernel = wanted.kernels[i] = find_weights(list, name->text, "<i2", 4, shape);
+        const StoredTensor *kernel = wanted.kernels[i] =
+            find_weights(list, name->text, kernel_type(list, name->text), 4, shape);
         if (!kernel) return 0;
         input->size = kernel->shape[0], outputs = kernel->shape[3];
         if (kernel->shape[1] != input->size || (input->size != 1 && (input->size != 3 || groups > 1)))
@@ -171,7 +207,7 @@ static int read_convolution(List *list) {
         return isth_fail(list->context, ISTHMUS_BAD_MODEL, "the model file is over the limit of %llu weights",
                          (unsigned long long)MAX_WEIGHTS);
     const int32_t *biases =
-        groups > 1
+        !list->fields[BIAS]
             ? NULL
             : isth_tensor_values(list->context, find_weights(list, text_of(list, BIAS), "<i4", 1, &outputs));
     return !has_failed(list->context) && pack_kernels(list, &wanted, outputs, groups) &&
@@ -204,9 +240,17 @@ static int read_pass(List *list) {
     return 1;
 }
 
+/* Whole tiles, so that the two inputs have no padding to differ in. */
+static int read_product(List *list) {
+    Layer *layer = list->layer;
+    layer->width = layer->stride = width_of(list, layer->inputs[0].tensor);
+    if (layer->width % TILE || layer->width != width_of(list, layer->inputs[1].tensor)) return misfit(list);
+    return 1;
+}
+
 static int read_layer(List *list, const Json *entry) {
     const Context *context = list->context;
-    const Op ending = list->kind == LIST_FILTER ? OP_EMIT : OP_ADJUST;
+    const Op ending = ENDINGS[list->kind];
     const int is_last = !entry->next;
     if (!read_fields(list, entry)) return 0;
     int op = 0;
@@ -224,8 +268,8 @@ static int read_layer(List *list, const Json *entry) {
         if (list->fields[field] && !(OPS[op].fields & BIT(field))) return misfit(list);
 
     Layer *layer = list->layer = list->program->layers + list->program->count;
-    *layer = (Layer){
-        .op = (Op)op, .width = OPS[op].width, .stride = OPS[op].width, .shift = (int)shift, .add = NONE};
+    const int width = is_last ? 0 : OPS[op].width;
+    *layer = (Layer){.op = (Op)op, .width = width, .stride = width, .shift = (int)shift, .add = NONE};
     list->names[list->program->count] = output;
     if (!read_inputs(list)) return 0;
     const int first = layer->inputs[0].tensor;
@@ -233,11 +277,12 @@ static int read_layer(List *list, const Json *entry) {
     case OP_CONV:
     case OP_UPSAMPLE: return read_convolution(list);
     case OP_CODE: return read_pass(list);
+    case OP_PRODUCT: return read_product(list);
     case OP_SLOPES:
         return list->program->layers[first].op == OP_CONTRAST ||
                BAD_MODEL(context, "slopes must be fitted to a contrast layer");
     default:
-        return !is_last || width_of(list, first) == (ending == OP_EMIT ? LOW_SLOTS : CELL_SLOTS) ||
+        return !is_last || width_of(list, first) == OPS[op].width ||
                BAD_MODEL(context, "a change has the wrong width");
     }
 }

@@ -8,7 +8,8 @@
 #include "model/model.h"
 #include "photo/coder.h"
 
-enum { MAX_LAYERS = 128, MAX_WIDTH = 512, TONE_CHANNELS = 4, FITTED_SLOPES = 4 };
+enum { MAX_LAYERS = 128, MAX_WIDTH = 512 };
+enum { TONE_CHANNELS = 4, FITTED_SLOPES = 4, CELL_PIXELS = 16, HINT_CHANNELS = 6, NOISE_CHANNELS = 32 };
 
 /* Each layer makes one tensor, so a layer's place in its list names that too. */
 enum { NONE = -1, PARENT = MAX_LAYERS };
@@ -23,6 +24,11 @@ typedef enum {
     OP_CODE,
     OP_ADJUST,
     OP_EMIT,
+    OP_LUMA,
+    OP_HINTS,
+    OP_NOISE,
+    OP_PRODUCT,
+    OP_DRAW,
     OP_KINDS
 } Op;
 
@@ -52,7 +58,7 @@ typedef struct {
     int last_pass; /* likewise */
 } Program;
 
-typedef enum { LIST_ANALYSIS, LIST_LEVEL, LIST_FILTER } ListKind;
+typedef enum { LIST_ANALYSIS, LIST_LEVEL, LIST_FILTER, LIST_TEXTURE } ListKind;
 
 /* What the lists of one model have used so far. Layers that name the same kernels share their packed form. */
 typedef struct {

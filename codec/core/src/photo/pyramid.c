@@ -5,6 +5,8 @@
 #include "photo/photo.h"
 #include "photo/photo_model.h"
 #include "photo/stage.h"
+#include "photo/texture.h"
+#include "photo/texture_map.h"
 #include "probes.h"
 
 /* Dense noise looks like texture worth dropping, and a perceptual model would erase it. No quality allows a
@@ -14,14 +16,17 @@ enum { WORST_ERROR = 32 };
 typedef struct {
     const Context *context;
     const PhotoModel *model;
-    int colours, width, height;
+    const Header *header;
+    int colours;
     Step step;
     Planes result; /* of the level last finished */
     Tensor state;  /* likewise */
+    Blocks blocks; /* of the finest level, if the model skips some */
     /* The encoder's. */
     Planes analysed[LEVELS];
     Writer *writers; /* one for each segment; NULL when decoding */
     uint64_t error;  /* of the details, in 256ths of a squared step */
+    Losses *losses;  /* NULL if there is to be no texture */
     /* The decoder's. */
     const Bytes *segments;
 } Walk;
@@ -34,8 +39,8 @@ static int padded(int side, int level) {
 /* Level LEVELS is the last low band. */
 static int new_planes(const Walk *walk, int level, Planes *planes) {
     const int is_low = level == LEVELS;
-    *planes = (Planes){NULL, walk->colours, padded(walk->height, level - is_low) >> is_low,
-                       padded(walk->width, level - is_low) >> is_low};
+    *planes = (Planes){NULL, walk->colours, padded(walk->header->height, level - is_low) >> is_low,
+                       padded(walk->header->width, level - is_low) >> is_low};
     planes->samples = isth_allocate(walk->context, (uint64_t)planes->height * (uint64_t)planes->width,
                                     (size_t)walk->colours * sizeof(int32_t));
     return planes->samples != NULL;
@@ -52,7 +57,12 @@ static int stream_count(const Planes *planes, int level) {
 }
 
 static Level level_of(const Walk *walk, Planes planes, int level) {
-    return (Level){walk->context->kernels, planes, 4, stream_count(&planes, level), walk->step, NULL, NULL};
+    return (Level){.kernels = walk->context->kernels,
+                   .planes = planes,
+                   .side = 4,
+                   .pieces = stream_count(&planes, level),
+                   .step = walk->step,
+                   .blocks = level ? (Blocks){0} : walk->blocks};
 }
 
 /* ---- Whole planes, on every thread ---- */
@@ -106,7 +116,35 @@ static int move_low_band(const Context *context, Move move) {
     return isth_share(context, move.fine->height / 2, stream_count(move.fine, 0), move_rows, &move);
 }
 
+static int choose_block_rows(const Context *context, const void *argument, int first, int last) {
+    const Level *level = argument;
+    for (int row = first; row < last; row++)
+        isth_choose_blocks(context->kernels, &level->planes, &level->step, &level->blocks, row);
+    return 1;
+}
+
+static int clear_block_rows(const Context *context, const void *argument, int first, int last) {
+    const Level *level = argument;
+    for (int row = first; row < last; row++) isth_clear_skipped(&level->planes, &level->blocks, row);
+    return 1;
+}
+
+static int on_block_rows(const Context *context, const Level *level, SpanWork work) {
+    return !level->blocks.marks || isth_share(context, level->blocks.rows, level->pieces, work, level);
+}
+
 /* ---- The walk ---- */
+
+static int start_walk(Walk *walk, const Context *context, const IsthmusModel *model, const Header *header,
+                      int colours) {
+    const PhotoModel *photo = model->weights;
+    *walk = (Walk){.context = context,
+                   .model = photo,
+                   .header = header,
+                   .colours = colours,
+                   .step = isth_step(photo->axes, header->parameter)};
+    return !photo->skips || isth_new_blocks(context, header->width, header->height, &walk->blocks);
+}
 
 static int open_coder(const Walk *walk, int segment, int streams, Coder *coder) {
     const Probes *probes = walk->context->settings->probes;
@@ -155,11 +193,17 @@ static int code_level(Walk *walk, int index) {
     Coder coder;
     Level level = level_of(walk, planes, index);
     level.coder = &coder;
+    if (!open_coder(walk, LEVELS - index, level.pieces, &coder)) return 0;
+    if (level.blocks.marks) isth_code_blocks((Stream){coder.encoders, coder.decoders}, &level.blocks);
     const int needs_picture = index || !walk->writers; /* nothing is coded after the finest level */
-    return open_coder(walk, LEVELS - index, level.pieces, &coder) &&
-           isth_run_program(context, program, needs_picture ? program->count : program->last_pass + 1, &level,
-                            &walk->state) &&
-           close_coder(walk, LEVELS - index, &coder) && (!needs_picture || wavelet(context, &planes, 1));
+    const int needs_losses = walk->losses && index < MAPPED_LEVELS;
+    if ((needs_picture || needs_losses) && !on_block_rows(context, &level, clear_block_rows)) return 0;
+    const int count = needs_picture ? program->count : program->last_pass + 1;
+    if (!isth_run_program(context, program, count, &level, &walk->state)) return 0;
+    if (!close_coder(walk, LEVELS - index, &coder)) return 0;
+    if (needs_losses && !isth_note_losses(context, &planes, index, &walk->step, walk->header, walk->losses))
+        return 0;
+    return !needs_picture || wavelet(context, &planes, 1);
 }
 
 static int code_levels(Walk *walk, int last) {
@@ -169,27 +213,37 @@ static int code_levels(Walk *walk, int last) {
     return 1;
 }
 
+static int decode_pyramid(Walk *walk, int level, const Picture *picture) {
+    const Context *context = walk->context;
+    const Program *filter = &walk->model->post_filter;
+    if (!code_levels(walk, level)) return 0;
+    if (level) {
+        for (int y = 0; y < picture->height; y++)
+            isth_row_to_pixels(context->kernels, &walk->result, y, &walk->step, level, picture, y);
+        return 1;
+    }
+    Level last = level_of(walk, walk->result, 0);
+    last.side = 2;
+    last.pixels = picture;
+    return isth_run_program(context, filter, filter->count, &last, &walk->state);
+}
+
+static int has_texture(const Context *context, const PhotoModel *model) {
+    return model->texture.count && context->settings->texture;
+}
+
 int isth_decode_photo(const Context *outer, const IsthmusModel *model, const Container *container, int level,
                       const IsthmusPicture *picture) {
-    const Header *header = &container->header;
-    const PhotoModel *photo = model->weights;
     Pool pool;
     const Context context = scope_in(outer, &pool);
-    Walk walk = {&context,
-                 photo,
-                 picture->channels,
-                 header->width,
-                 header->height,
-                 isth_step(photo->axes, header->parameter),
-                 .segments = container->segments};
-    if (code_levels(&walk, level)) {
-        Level last = level_of(&walk, walk.result, 0);
-        last.side = 2, last.pixels = picture;
-        if (!level)
-            isth_run_program(&context, &photo->post_filter, photo->post_filter.count, &last, &walk.state);
-        for (int y = 0; level && y < picture->height; y++)
-            isth_row_to_pixels(context.kernels, &walk.result, y, &walk.step, level, picture, y);
+    Walk walk;
+    if (start_walk(&walk, &context, model, &container->header, picture->channels)) {
+        walk.segments = container->segments;
+        decode_pyramid(&walk, level, picture);
     }
+    isth_pool_empty(&pool);
+    if (!has_failed(outer) && !level && has_texture(outer, walk.model))
+        isth_draw_texture(&context, &walk.model->texture, container, &walk.step, picture);
     isth_pool_empty(&pool);
     return !has_failed(outer);
 }
@@ -240,40 +294,61 @@ static int analyse(Walk *walk, const IsthmusPicture *picture) {
         if (index ? !move_low_band(context, (Move){planes - 1, planes, 1})
                   : !isth_share(context, picture->height, level.pieces, take_rows, &intake))
             return 0;
-        repeat_edges(planes, index ? planes[-1].height / 2 : walk->height,
-                     index ? planes[-1].width / 2 : walk->width);
-        if (!wavelet(context, planes, 0) ||
-            !isth_run_program(context, program, program->count, &level, &walk->state))
+        repeat_edges(planes, index ? planes[-1].height / 2 : walk->header->height,
+                     index ? planes[-1].width / 2 : walk->header->width);
+        if (!wavelet(context, planes, 0)) return 0;
+        if (!on_block_rows(context, &level, choose_block_rows)) return 0;
+        if (walk->losses && index < MAPPED_LEVELS &&
+            !isth_note_energies(context, planes, index, walk->losses))
             return 0;
+        if (!isth_run_program(context, program, program->count, &level, &walk->state)) return 0;
     }
     return 1;
 }
 
 /* A grey plane stands for three equal colours, and holds the error of all three. */
 static int is_good_enough(const Walk *walk) {
-    const int64_t allowed = 3 * (int64_t)walk->width * walk->height * WORST_ERROR * WORST_ERROR + 1;
+    const int64_t allowed =
+        3 * (int64_t)walk->header->width * walk->header->height * WORST_ERROR * WORST_ERROR + 1;
     const int64_t squared_step = (int64_t)walk->step.size * walk->step.size;
     return walk->error < (uint64_t)-scaled_quotient(-allowed, 2 * STEP_BITS + SAMPLE_BITS, squared_step);
 }
 
+/* The segments' writers, and then the texture map's. Returns whether the error is within the floor. */
+static int encode_at_step(const Context *context, const IsthmusModel *model, const Picture *picture,
+                          int colours, const Header *header, Writer writers[SEGMENTS + 1]) {
+    Walk walk;
+    Losses losses = {0};
+    for (int i = 0; i <= SEGMENTS; i++) writers[i].size = 0;
+    if (!start_walk(&walk, context, model, header, colours)) return 0;
+    walk.writers = writers;
+    walk.losses = has_texture(context, walk.model) ? &losses : NULL;
+    if (!analyse(&walk, picture)) return 0;
+    if (!code_levels(&walk, 0)) return 0;
+    if (walk.losses && !isth_write_texture_map(context, &losses, writers + SEGMENTS)) return 0;
+    return is_good_enough(&walk);
+}
+
 int isth_encode_photo(const Context *outer, const IsthmusModel *model, const IsthmusPicture *picture,
                       int colours, int has_floor, Container *container) {
-    int *step = &container->header.parameter;
-    const PhotoModel *photo = model->weights;
-    Writer writers[SEGMENTS];
-    for (int i = 0; i < SEGMENTS; i++) writers[i] = (Writer){.context = outer};
-    for (;; *step = larger(*step - 128, 0)) {
+    if (!((const PhotoModel *)model->weights)->steps)
+        return isth_fail(outer, ISTHMUS_BAD_MODEL,
+                         "the model file holds only a decoder, so it cannot compress");
+    Header header = {
+        .width = picture->width, .height = picture->height, .parameter = container->header.parameter};
+    Writer writers[SEGMENTS + 1];
+    for (int i = 0; i <= SEGMENTS; i++) writers[i] = (Writer){.context = outer};
+    for (;; header.parameter = larger(header.parameter - 128, 0)) {
         Pool pool;
         const Context context = scope_in(outer, &pool);
-        Walk walk = {&context,          photo,           colours,
-                     picture->width,    picture->height, isth_step(photo->axes, *step),
-                     .writers = writers};
-        for (int i = 0; i < SEGMENTS; i++) writers[i].size = 0;
-        const int is_coded = analyse(&walk, picture) && code_levels(&walk, 0);
+        const int is_good = encode_at_step(&context, model, picture, colours, &header, writers);
         isth_pool_empty(&pool);
-        if (!is_coded) return 0;
-        if (!has_floor || !*step || is_good_enough(&walk)) break;
+        if (has_failed(outer)) return 0;
+        if (is_good || !has_floor || !header.parameter) break;
     }
+    container->header.parameter = header.parameter;
     for (int i = 0; i < SEGMENTS; i++) container->segments[i] = written(writers + i);
+    if (writers[SEGMENTS].size)
+        add_chunk(container, CHUNK_TEXTURE, SEGMENTS - 1, written(writers + SEGMENTS));
     return 1;
 }

@@ -17,10 +17,12 @@ typedef struct {
 struct SlopeMemory {
     const Layer *layer;
     int y;
-    Moments rows[]; /* [3][cells] */
+    Moments rows[]; /* [3][1 + cells + 1] */
 };
 
-size_t isth_slope_memory_size(int cells) { return sizeof(SlopeMemory) + 3 * (size_t)cells * sizeof(Moments); }
+size_t isth_slope_memory_size(int cells) {
+    return sizeof(SlopeMemory) + 3 * ((size_t)cells + 2) * sizeof(Moments);
+}
 
 /* 16 times those of the samples less half their mean: the finest differences predict best. */
 static inline Moments cell_moments(const int16_t *cell) {
@@ -45,24 +47,35 @@ static inline int64_t ratio(int64_t above, int64_t below) {
     return slope < -LARGEST_SLOPE ? -LARGEST_SLOPE : slope > LARGEST_SLOPE ? LARGEST_SLOPE : slope;
 }
 
-void isth_slopes_row(const Layer *layer, int y, const int16_t *const contrast[3], int cells, int16_t *output,
-                     SlopeMemory *memory) {
-    Moments *rows[3];
-    for (int row = 0; row < 3; row++) rows[row] = memory->rows + (y + row) % 3 * cells;
-    for (int row = memory->layer == layer && memory->y == y - 1 ? 2 : 0; row < 3; row++)
-        for (ptrdiff_t x = 0; x < cells; x++) rows[row][x] = cell_moments(contrast[row] + x * LOW_SLOTS);
-    memory->layer = layer, memory->y = y;
-
-    const Moments none = {0};
-    Moments left = none, middle = pooled(rows[0][0], rows[1][0], rows[2][0]);
-    for (int x = 1; x <= cells; x++, output += FITTED_SLOPES) {
-        const Moments right = x < cells ? pooled(rows[0][x], rows[1][x], rows[2][x]) : none;
+static void fit_run(Moments *const rows[3], Run run, int16_t *output) {
+    Moments left = pooled(rows[0][run.first - 1], rows[1][run.first - 1], rows[2][run.first - 1]);
+    Moments middle = pooled(rows[0][run.first], rows[1][run.first], rows[2][run.first]);
+    for (int x = run.first + 1; x <= run.first + run.count; x++, output += FITTED_SLOPES) {
+        const Moments right = pooled(rows[0][x], rows[1][x], rows[2][x]);
         const Moments sums = pooled(left, middle, right);
         const int64_t u_on_y = ratio(sums.yu, sums.yy), v_on_y = ratio(sums.yv, sums.yy);
         const int64_t v_on_u =
             ratio(sums.uv - (u_on_y * sums.yv >> SLOPE_BITS), sums.uu - (u_on_y * sums.yu >> SLOPE_BITS));
-        output[0] = (int16_t)u_on_y, output[1] = (int16_t)v_on_y;
-        output[2] = (int16_t)(v_on_y - (v_on_u * u_on_y >> SLOPE_BITS)), output[3] = (int16_t)v_on_u;
-        left = middle, middle = right;
+        output[0] = (int16_t)u_on_y;
+        output[1] = (int16_t)v_on_y;
+        output[2] = (int16_t)(v_on_y - (v_on_u * u_on_y >> SLOPE_BITS));
+        output[3] = (int16_t)v_on_u;
+        left = middle;
+        middle = right;
+    }
+}
+
+void isth_slopes_row(const Layer *layer, int y, const Cover *cover, const int16_t *const contrast[3],
+                     int cells, int16_t *output, SlopeMemory *memory) {
+    Moments *rows[3];
+    for (int row = 0; row < 3; row++) rows[row] = memory->rows + (y + row) % 3 * (cells + 2) + 1;
+    const int remembers = memory->layer == layer && memory->y == y - 1 && y % cover->side;
+    memory->layer = layer;
+    memory->y = y;
+    EACH_RUN(run, busy_runs(cover, y)) {
+        for (int row = remembers ? 2 : 0; row < 3; row++)
+            for (ptrdiff_t x = run->first - 1; x <= run->first + run->count; x++)
+                rows[row][x] = cell_moments(contrast[row] + x * LOW_SLOTS);
+        fit_run(rows, *run, output + run->first * FITTED_SLOPES);
     }
 }

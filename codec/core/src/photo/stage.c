@@ -2,11 +2,13 @@
 
 #include <string.h>
 
+#include "photo/texture.h"
 #include "probes.h"
 
 typedef struct {
     const Program *program;
     const Level *level;
+    Cover cover;
     int first, end; /* of its layers */
     Tensor whole[PARENT + 1];
 } Stage;
@@ -28,58 +30,101 @@ static int16_t *first_cell(const Tensor *tensor, int y) {
     return tensor->values + (size_t)(y & tensor->mask) * row_values(tensor) + tensor->stride;
 }
 
-static Window window_on(const Level *level, const Workspace *workspace, const Input *input, int y) {
+static Window window_on(const Level *level, const Workspace *workspace, const Input *input, int y, int x) {
     const Tensor *tensor = workspace->tensors + input->tensor;
     Window window = {{NULL}, input->size, tensor->stride, input->pairs};
-    for (int i = 0, row = y - input->size / 2; i < input->size; i++, row++)
-        window.rows[i] =
-            row < 0 || row >= level_rows(level) ? workspace->zeros + tensor->stride : first_cell(tensor, row);
+    for (int i = 0, row = y - input->size / 2; i < input->size; i++, row++) {
+        const int is_outside = row < 0 || row >= level_rows(level);
+        const int16_t *cells = is_outside ? workspace->zeros + tensor->stride : first_cell(tensor, row);
+        window.rows[i] = cells + (ptrdiff_t)x * tensor->stride;
+    }
     return window;
 }
 
-static const int16_t *row_to_add(const Layer *layer, int y, const Workspace *workspace) {
+static const int16_t *cells_to_add(const Layer *layer, int y, Run run, const Workspace *workspace) {
     if (layer->add == NONE) return NULL;
     const Tensor *tensor = workspace->tensors + layer->add;
-    const int16_t *row = first_cell(tensor, y);
-    if (tensor->stride == layer->stride) return row;
-    memset(workspace->widened, 0, (size_t)tensor->cells * (size_t)layer->stride * sizeof *row);
-    for (ptrdiff_t x = 0; x < tensor->cells; x++)
-        memcpy(workspace->widened + x * layer->stride, row + x * tensor->stride,
-               (size_t)layer->width * sizeof *row);
+    const int16_t *cells = first_cell(tensor, y) + (ptrdiff_t)run.first * tensor->stride;
+    if (tensor->stride == layer->stride) return cells;
+    memset(workspace->widened, 0, (size_t)run.count * (size_t)layer->stride * sizeof *cells);
+    for (ptrdiff_t x = 0; x < run.count; x++)
+        memcpy(workspace->widened + x * layer->stride, cells + x * tensor->stride,
+               (size_t)layer->width * sizeof *cells);
     return workspace->widened;
 }
 
-static void run_layer(const Level *level, const Layer *layer, int y, int16_t *output,
-                      const Workspace *workspace) {
+static void work_on_run(const Stage *stage, int index, int y, Run run, int16_t *output,
+                        const Workspace *workspace) {
+    const Level *level = stage->level;
+    const Layer *layer = stage->program->layers + index;
+    const int coarser = layer->op == OP_UPSAMPLE;
     Window windows[MAX_INPUTS] = {{{NULL}, 0, 0, 0}};
     for (int i = 0; i < layer->input_count; i++)
-        windows[i] = window_on(level, workspace, layer->inputs + i, layer->op == OP_UPSAMPLE ? y / 2 : y);
+        windows[i] = window_on(level, workspace, layer->inputs + i, y >> coarser, run.first >> coarser);
     const int16_t *input = windows[0].rows[0];
-    const int cells = level_cells(level), stride = windows[0].stride;
+    const int stride = windows[0].stride;
     void *scratch = workspace->scratch;
     Convolution convolution = layer->convolution;
     switch (layer->op) {
-    case OP_CONTRAST: isth_contrast_row(level, layer->shift, y, output, scratch); break;
-    case OP_TONE: isth_tone_row(level, layer->shift, y, output); break;
-    case OP_DETAILS: isth_details_row(level, layer->shift, y, output, scratch); break;
-    case OP_SLOPES: isth_slopes_row(layer, y, windows[0].rows, cells, output, workspace->slope_memory); break;
+    case OP_CONTRAST: isth_contrast_row(level, layer->shift, y, run, output, scratch); break;
+    case OP_TONE: isth_tone_row(level, layer->shift, y, run, output); break;
+    case OP_DETAILS: isth_details_row(level, layer->shift, y, run, output, scratch); break;
     case OP_CONV:
-        isth_convolve(level->kernels, &convolution, windows, layer->input_count, cells,
-                      row_to_add(layer, y, workspace), layer->relu, output, scratch);
+        isth_convolve(level->kernels, &convolution, windows, layer->input_count, run.count,
+                      cells_to_add(layer, y, run, workspace), layer->relu, output, scratch);
         break;
     case OP_UPSAMPLE:
         /* Even and odd rows have half the weights each, and a parent cell gives two cells. An odd last one
          * lands on the border, which is cleared afterwards. */
         convolution.tiles /= 2;
         convolution.weights += (ptrdiff_t)(y & 1) * convolution.tiles * convolution.pairs * 2 * TILE;
-        isth_convolve(level->kernels, &convolution, windows, 1, (cells + 1) / 2, NULL, 0, output, NULL);
+        isth_convolve(level->kernels, &convolution, windows, 1, (run.count + 1) / 2, NULL, 0, output, NULL);
         break;
     case OP_CODE:
-        isth_code_pass_row(level->kernels, level->coder, &layer->pass, &level->planes, y, input, stride,
+        isth_code_pass_row(level->kernels, level->coder, &layer->pass, &level->planes, y, run, input, stride,
                            output, scratch);
         break;
-    case OP_ADJUST: isth_adjust_row(level, y, input, stride, scratch); break;
-    default: isth_emit_row(level, y, input, stride, scratch);
+    case OP_ADJUST: isth_adjust_row(level, y, run, input, stride, scratch); break;
+    case OP_LUMA: isth_luma_row(level, y, run, output, scratch); break;
+    case OP_HINTS: isth_hints_row(level, y, run, output, scratch); break;
+    case OP_NOISE: isth_noise_row(level, index, y, run, output); break;
+    case OP_PRODUCT: level->kernels->product(output, input, windows[1].rows[0], run.count * stride); break;
+    default: isth_draw_row(level, y, run, input, scratch);
+    }
+}
+
+static void clear_cells(int16_t *row, int stride, int first, int count) {
+    memset(row + (ptrdiff_t)first * stride, 0, (size_t)count * (size_t)stride * sizeof *row);
+}
+
+static void work_on_row(const Stage *stage, int index, int y, const Workspace *workspace) {
+    const Level *level = stage->level;
+    const Layer *layer = stage->program->layers + index;
+    const Run *busy = busy_runs(&stage->cover, y), *seen = seen_runs(&stage->cover, y);
+    int16_t *output = first_cell(workspace->tensors + index, y);
+    if (seen != busy) EACH_RUN(run, seen) clear_cells(output, layer->stride, run->first - 1, run->count + 2);
+    if (layer->op == OP_SLOPES) {
+        const Window input = window_on(level, workspace, layer->inputs, y, 0);
+        isth_slopes_row(layer, y, &stage->cover, input.rows, level_cells(level), output,
+                        workspace->slope_memory);
+    } else if (layer->op == OP_EMIT) {
+        const Window input = window_on(level, workspace, layer->inputs, y, 0);
+        isth_emit_row(level, y, busy, input.rows[0], input.stride, workspace->scratch);
+    } else {
+        EACH_RUN(run, busy)
+        work_on_run(stage, index, y, *run, output + (ptrdiff_t)run->first * layer->stride, workspace);
+    }
+    EACH_RUN(run, busy) {
+        clear_cells(output, layer->stride, run->first - 1, 1);
+        clear_cells(output, layer->stride, run->first + run->count, 1);
+    }
+}
+
+static void copy_row(const Tensor *to, const Tensor *from, int y, const Run *runs) {
+    EACH_RUN(run, runs) {
+        const ptrdiff_t start = (ptrdiff_t)(run->first - 1) * from->stride;
+        memcpy(first_cell(to, y) + start, first_cell(from, y) + start,
+               ((size_t)run->count + 2) * (size_t)from->stride * sizeof(int16_t));
     }
 }
 
@@ -128,14 +173,9 @@ static int run_rows(const Context *context, const void *argument, int first, int
             const int y = row + layer->lead;
             if (y < first - layer->lead || y < 0 || y >= level_rows(stage->level)) continue;
             const int64_t start = start_timing(context);
-            int16_t *output = first_cell(tensor, y);
-            const size_t cell_size = (size_t)layer->stride * sizeof *output;
-            run_layer(stage->level, layer, y, output, &workspace);
-            memset(output - layer->stride, 0, cell_size);
-            memset(output + (ptrdiff_t)tensor->cells * layer->stride, 0, cell_size);
+            work_on_row(stage, index, y, &workspace);
             if (whole->values && layer->lead && y >= first && y < last)
-                memcpy(first_cell(whole, y) - layer->stride, output - layer->stride,
-                       row_values(tensor) * sizeof *output);
+                copy_row(whole, tensor, y, seen_runs(&stage->cover, y));
             end_timing(context, (int)layer->op, start);
         }
     return !has_failed(context);
@@ -165,6 +205,9 @@ int isth_run_program(const Context *context, const Program *program, int count, 
                      Tensor *state) {
     const Layer *layers = program->layers;
     Stage stage = {.program = program, .level = level};
+    if (!isth_cover(context, &level->blocks, level_rows(level), level_cells(level), level->side,
+                    &stage.cover))
+        return 0;
     stage.whole[PARENT] = *state;
     int last_upsample = NONE;
     for (int index = 0; index < count; index++)
