@@ -4,7 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from isthmus import pillow_plugin
-from isthmus.api import Info, compress, decompress, decompress_array, info, load_model, restore
+from isthmus.api import (
+    Info,
+    compress,
+    decompress,
+    decompress_array,
+    info,
+    load_model,
+    memory_to_compress,
+    memory_to_decompress,
+    memory_to_restore,
+    restore,
+)
 from isthmus.errors import (
     DamagedFileError,
     IsthmusError,
@@ -38,6 +49,9 @@ __all__ = [
     "decompress_array",
     "info",
     "load_model",
+    "memory_to_compress",
+    "memory_to_decompress",
+    "memory_to_restore",
     "restore",
 ]
 

@@ -10,15 +10,15 @@ import os
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeGuard, cast
 
 from isthmus import _core
 from isthmus.errors import OptionError
-from isthmus.format import container, decoding, encoding
-from isthmus.format.limits import MAX_PIXELS
+from isthmus.format import container, cost, decoding, encoding, jpeg
+from isthmus.format.limits import MAX_PIXELS, check_dimensions
 from isthmus.format.metadata import digest_of
 from isthmus.format.models import TUNES, Model, default_model, resolve_model, shipped_name
-from isthmus.format.settings import settings_for
+from isthmus.format.settings import Settings, settings_for
 from isthmus.system.machine import thread_count
 from isthmus.system.options import parse_size, positive
 
@@ -71,6 +71,8 @@ def compress(
     coding: str = "auto",
     drop_hidden: bool = False,
     target_score: float | None = None,
+    texture: bool = True,
+    max_memory: int | str | None = None,
 ) -> bytes:
     """Compress a PIL image, anything with `__array__`, a path, a file's bytes or an open binary file.
 
@@ -87,60 +89,161 @@ def compress(
     max_error: as `lossless`, but each sample may be off by this much. Either replaces `quality`.
     coding: "photo" or "graphics"; "auto" chooses. Naming a model or tune="psnr" means "photo".
     drop_hidden: let the encoder choose the colours under alpha 0, which makes the file smaller.
+    texture: let a lossy photograph's model add synthetic grain, if it has any.
+    max_memory: such as 500_000_000 or "500M". Work that needs more is a LimitError, before it starts.
 
     Bad input raises IsthmusError, and a path that cannot be read raises OSError. Whatever is dropped or
     changed on the way in is reported as an IsthmusWarning.
     """
-    from isthmus.pictures import intake, stored_jpeg
+    return Compression(
+        quality=quality,
+        tune=tune,
+        model=model,
+        threads=threads,
+        target_size=target_size,
+        strip=strip,
+        max_pixels=max_pixels,
+        lossless=lossless,
+        max_error=max_error,
+        coding=coding,
+        drop_hidden=drop_hidden,
+        target_score=target_score,
+        texture=texture,
+        max_memory=max_memory,
+    ).run(image)
 
-    quality = _up_to_100("quality", quality)
-    if tune not in TUNES:
-        raise OptionError(f"tune must be {' or '.join(TUNES)}, not {tune!r}")
-    if isinstance(target_size, str):
-        target_size = parse_size(target_size)
-    budget = None if target_size is None else min(positive("target_size", target_size), _MAX_TARGET_SIZE)
-    threads = thread_count(threads)
-    max_pixels = positive("max_pixels", max_pixels)
-    bound = _error_bound(lossless, max_error)
-    if target_score is not None:
-        target_score = _up_to_100("target_score", target_score)
-        if budget is not None or bound is not None:
+
+class Compression:
+    """The options of `compress`, checked. It says what they would do with a picture, and does it."""
+
+    def __init__(
+        self,
+        *,
+        quality: float = 75,
+        tune: str = "perceptual",
+        model: Model | str | os.PathLike[str] | None = None,
+        threads: int | None = None,
+        target_size: int | str | None = None,
+        strip: bool = False,
+        max_pixels: int = MAX_PIXELS,
+        lossless: bool = False,
+        max_error: int | None = None,
+        coding: str = "auto",
+        drop_hidden: bool = False,
+        target_score: float | None = None,
+        texture: bool = True,
+        max_memory: int | str | None = None,
+    ) -> None:
+        self.quality = round(100 * _up_to_100("quality", quality)) / 100
+        if tune not in TUNES:
+            raise OptionError(f"tune must be {' or '.join(TUNES)}, not {tune!r}")
+        if isinstance(target_size, str):
+            target_size = parse_size(target_size)
+        self.budget = (
+            None if target_size is None else min(positive("target_size", target_size), _MAX_TARGET_SIZE)
+        )
+        self.settings = settings_for(
+            thread_count(threads), max_pixels, texture=texture, max_memory=max_memory
+        )
+        self.bound = _error_bound(lossless, max_error)
+        self.target_score = None if target_score is None else _up_to_100("target_score", target_score)
+        if target_score is not None and (self.budget is not None or self.bound is not None):
             raise OptionError("target_score cannot go with target_size, lossless or max_error")
-    if coding not in encoding.CODINGS:
-        raise OptionError(f"coding must be auto, photo or graphics, not {coding!r}")
-    is_photo = model is not None or tune != "perceptual"
-    if is_photo and coding == "graphics":
-        raise OptionError("the graphics coding takes no model or tune")
-    given = None if model is None else resolve_model(model)
-    settings = settings_for(threads, max_pixels)
+        if coding not in encoding.CODINGS:
+            raise OptionError(f"coding must be auto, photo or graphics, not {coding!r}")
+        is_photo = model is not None or tune != "perceptual"
+        if is_photo and coding == "graphics":
+            raise OptionError("the graphics coding takes no model or tune")
+        self.coding = "photo" if is_photo else coding
+        self.tune = tune if self.bound is None else "lossless"
+        self.given = None if model is None else resolve_model(model)
+        self.strip, self.drop_hidden = bool(strip), bool(drop_hidden)
 
-    source = intake.load(image)
-    # A JPEG's own coefficients take less room than its pixels do within any useful bound.
-    keeps_file = bound == 0 or (bound is not None and coding == "auto" and not is_photo)
-    if keeps_file and isinstance(source, bytes) and source.startswith(stored_jpeg.START):
-        data = stored_jpeg.store(source, _model_for("jpeg", given), bool(strip), settings)
-        return _within(budget, data, 0)
-    coding = "photo" if is_photo else coding
-    model = None if coding == "graphics" else _model_for(tune if bound is None else "lossless", given)
-    picture = intake.read(source, max_pixels=max_pixels, strip=strip, exact=bound is not None)
-    digest = digest_of(source) if isinstance(source, bytes) else b""
-    del source
-    encoder = encoding.Encoder(
-        _interleaved(picture),
-        replace(picture.metadata, digest=digest, origin="" if bound is None else picture.source_format),
-        maximum=picture.maximum,
-        palette=picture.palette,
-        as_rgb=picture.neutral,
-        drop_hidden=bool(drop_hidden),
-        settings=settings,
-    )
-    del picture
-    if target_score is not None:
-        return encoder.encode_to_score(model, target_score, coding)
-    if budget is not None and bound is None:
-        return encoder.encode_to_size(model, budget, coding)
-    data = encoder.encode(model, coding=coding, quality=round(100 * quality) / 100, max_error=bound)
-    return _within(budget, data, bound)
+    def stores_jpeg(self, source: object) -> TypeGuard[bytes]:
+        """A JPEG's own coefficients take less room than its pixels do within any useful bound."""
+        keeps_file = self.bound == 0 or (self.bound is not None and self.coding == "auto")
+        return keeps_file and isinstance(source, bytes) and source.startswith(jpeg.START)
+
+    def measure(self, image: Source) -> cost.Shape:
+        """With nothing decoded. Where a header does not settle the channels or depth, they are the most."""
+        import numpy as np
+        from PIL import Image
+
+        from isthmus.pictures import intake
+
+        source = intake.load(image)
+        channels, maximum = 4, 65535
+        if self.stores_jpeg(source):
+            width, height = jpeg.measure(source)
+        elif isinstance(source, bytes):
+            width, height = intake.measure(source, self.settings.max_pixels)
+            if source.startswith(jpeg.START) and self.bound is None:
+                maximum = 255
+        elif isinstance(source, Image.Image):
+            width, height = source.size
+        else:
+            array = np.asarray(source)
+            height, width, channels, *_ = (*array.shape, 1, 1, 1)
+            channels, maximum = min(max(channels, 1), 4), 255 if array.itemsize == 1 else 65535
+        check_dimensions(width, height, self.settings.max_pixels)
+        return cost.Shape(max(width, 1), max(height, 1), channels, maximum)
+
+    def memory(self, image: Source, shape: cost.Shape | None = None) -> int:
+        """`shape` saves measuring the picture again."""
+        from isthmus.pictures import intake
+
+        source = intake.load(image)
+        return self._memory(source, shape or self.measure(source), self.settings)
+
+    def _memory(self, source: object, shape: cost.Shape, settings: Settings) -> int:
+        if self.stores_jpeg(source):
+            return cost.to_store_jpeg(source, settings)
+        needed = cost.to_encode(
+            shape,
+            self._model(),
+            settings,
+            coding=self.coding,
+            max_error=self.bound,
+            drop_hidden=self.drop_hidden,
+        )
+        return needed if self.target_score is None else needed + cost.to_score(shape)
+
+    def _model(self) -> Model | None:
+        return None if self.coding == "graphics" else _model_for(self.tune, self.given)
+
+    def run(self, image: Source) -> bytes:
+        from isthmus.pictures import intake, stored_jpeg
+
+        settings, bound, budget, coding = self.settings, self.bound, self.budget, self.coding
+        source = intake.load(image)
+        if settings.max_memory:  # The library takes as many threads as fit.
+            cost.check(self._memory(source, self.measure(source), settings._replace(threads=1)), settings)
+        if self.stores_jpeg(source):
+            data = stored_jpeg.store(source, _model_for("jpeg", self.given), self.strip, settings)
+            return _within(budget, data, 0)
+        model = self._model()
+        picture = intake.read(
+            source, max_pixels=settings.max_pixels, strip=self.strip, exact=bound is not None
+        )
+        digest = digest_of(source) if isinstance(source, bytes) else b""
+        del source
+        encoder = encoding.Encoder(
+            _interleaved(picture),
+            replace(picture.metadata, digest=digest, origin="" if bound is None else picture.source_format),
+            maximum=picture.maximum,
+            palette=picture.palette,
+            as_rgb=picture.neutral,
+            drop_hidden=self.drop_hidden,
+            settings=settings,
+        )
+        del picture
+        if self.target_score is not None:
+            return encoder.encode_to_score(model, self.target_score, coding)
+        if budget is not None and bound is None:
+            return encoder.encode_to_size(model, budget, coding)
+        return _within(
+            budget, encoder.encode(model, coding=coding, quality=self.quality, max_error=bound), bound
+        )
 
 
 def decompress(
@@ -151,6 +254,8 @@ def decompress(
     scale: int = 1,
     partial: bool = False,
     max_pixels: int = MAX_PIXELS,
+    texture: bool = True,
+    max_memory: int | str | None = None,
 ) -> Image.Image:
     """Decompress a `.isth` file to an L, LA, RGB or RGBA image, with its metadata in `info`.
 
@@ -161,10 +266,13 @@ def decompress(
     partial: accept the first part of a file. If it does not reach `scale`, the result is the largest
         picture that it does reach, with an IsthmusWarning.
     max_pixels: a file that declares a larger picture is refused, at any scale.
+    texture: False leaves out the synthetic grain that a lossy photograph may have.
+    max_memory: such as 500_000_000 or "500M". Work that needs more is a LimitError, before it starts.
 
     Bad input raises IsthmusError, and a path that cannot be read raises OSError.
     """
-    return _decode(data, model, threads, scale, partial, max_pixels, eight_bits=True).to_image()
+    settings = settings_for(thread_count(threads), max_pixels, texture=texture, max_memory=max_memory)
+    return _decode(data, model, scale, partial, settings, eight_bits=True).to_image()
 
 
 def decompress_array(
@@ -175,9 +283,12 @@ def decompress_array(
     scale: int = 1,
     partial: bool = False,
     max_pixels: int = MAX_PIXELS,
+    texture: bool = True,
+    max_memory: int | str | None = None,
 ) -> np.ndarray:
     """As `decompress`, but the samples alone: [height, width] for grey, or else [height, width, channels]."""
-    return _decode(data, model, threads, scale, partial, max_pixels, eight_bits=False).to_array()
+    settings = settings_for(thread_count(threads), max_pixels, texture=texture, max_memory=max_memory)
+    return _decode(data, model, scale, partial, settings, eight_bits=False).to_array()
 
 
 def restore(
@@ -186,14 +297,42 @@ def restore(
     model: Model | str | os.PathLike[str] | None = None,
     threads: int | None = None,
     max_pixels: int = MAX_PIXELS,
+    max_memory: int | str | None = None,
 ) -> bytes:
     """The JPEG that was compressed with `lossless=True`, byte for byte. Any other file is an OptionError.
 
     The arguments are those of `decompress`.
     """
-    settings = settings_for(thread_count(threads), positive("max_pixels", max_pixels))
+    settings = settings_for(thread_count(threads), max_pixels, max_memory=max_memory)
     file = container.File(_file_bytes(data), settings=settings)
     return decoding.restore(file, None if model is None else resolve_model(model))
+
+
+def memory_to_compress(image: Source, **options: Any) -> int:
+    """The most bytes of memory that `compress` takes with these arguments. It decodes nothing."""
+    return Compression(**options).memory(image)
+
+
+def memory_to_decompress(
+    data: Stored,
+    *,
+    model: Model | str | os.PathLike[str] | None = None,
+    threads: int | None = None,
+    scale: int = 1,
+    partial: bool = False,
+    max_pixels: int = MAX_PIXELS,
+) -> int:
+    """The most bytes of memory that `decompress` or `decompress_array` takes with these arguments."""
+    scale = _checked_scale(scale)
+    settings = settings_for(thread_count(threads), max_pixels)
+    file = container.File(_file_bytes(data), partial=partial, settings=settings)
+    return cost.to_decode(file, None if model is None else resolve_model(model), scale)
+
+
+def memory_to_restore(data: Stored, *, threads: int | None = None, max_pixels: int = MAX_PIXELS) -> int:
+    """The most bytes of memory that `restore` takes with these arguments."""
+    settings = settings_for(thread_count(threads), max_pixels)
+    return cost.to_restore(container.File(_file_bytes(data), settings=settings))
 
 
 def info(data: Stored) -> Info:
@@ -280,24 +419,28 @@ def _interleaved(picture: Picture) -> np.ndarray:
     return np.dstack([colour, alpha])
 
 
+def _checked_scale(scale: int) -> int:
+    if positive("scale", scale) not in container.SCALES:
+        raise OptionError(f"scale must be 1, 2, 4, 8, 16 or 32, not {scale}")
+    return int(scale)
+
+
 def _decode(
     data: Stored,
     model: Model | str | os.PathLike[str] | None,
-    threads: int | None,
     scale: int,
     partial: bool,
-    max_pixels: int,
+    settings: Settings,
     *,
     eight_bits: bool,
 ) -> decoding.Decoded:
     from isthmus.pictures import delivery
 
-    if positive("scale", scale) not in container.SCALES:
-        raise OptionError(f"scale must be 1, 2, 4, 8, 16 or 32, not {scale}")
-    settings = settings_for(thread_count(threads), positive("max_pixels", max_pixels))
+    scale = _checked_scale(scale)
     file = container.File(_file_bytes(data), partial=partial, settings=settings)
     given = None if model is None else resolve_model(model)
-    return delivery.decode(file, given, int(scale), eight_bits=eight_bits)
+    cost.check_decoding(file, scale)
+    return delivery.decode(file, given, scale, eight_bits=eight_bits)
 
 
 def _file_bytes(data: object) -> bytes:

@@ -1,9 +1,13 @@
 cmake_minimum_required(VERSION 3.18)
-project(isthmus VERSION 0.1.0 DESCRIPTION "A learned image codec" LANGUAGES C)
+file(STRINGS include/isthmus.h version REGEX "define ISTHMUS_VERSION ")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(isthmus VERSION ${version} DESCRIPTION "A learned image codec" LANGUAGES C)
 include(GNUInstallDirs)
 
 option(ISTHMUS_WERROR "Treat warnings as errors" OFF)
+option(ISTHMUS_DESKTOP "Build the loaders, thumbnailer and MIME type for the Linux desktop" OFF)
 option(ISTHMUS_TESTS "Build the tests that ctest runs" OFF)
+option(ISTHMUS_SANITISE "Build everything with ASan and UBSan" OFF)
 option(ISTHMUS_FUZZ "Build the libFuzzer targets, with ASan and UBSan; needs Clang" OFF)
 option(ISTHMUS_EMULATE_AVX512 "Build the AVX-512 kernels through SIMDe, to test them without the processor" OFF)
 set(ISTHMUS_MODELS "${PROJECT_SOURCE_DIR}/../../models/pretrained" CACHE PATH "The models to build in")
@@ -24,9 +28,12 @@ endif()
 if(ISTHMUS_EMULATE_AVX512)
     add_compile_options(-Wno-psabi) # the wide vectors never cross a call that is not inlined
 endif()
-if(ISTHMUS_FUZZ)
-    add_compile_options(-g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
+if(ISTHMUS_SANITISE OR ISTHMUS_FUZZ)
+    add_compile_options(-g -fsanitize=address,undefined -fno-sanitize-recover=all)
     add_link_options(-fsanitize=address,undefined)
+endif()
+if(ISTHMUS_FUZZ)
+    add_compile_options(-fsanitize=fuzzer-no-link)
     add_compile_definitions(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
     # Arithmetic has no paths to find, and tracing it would take most of the time. The sanitisers stay.
     file(GLOB arithmetic src/base/checksums.c src/kernels/*.c src/x86/*.c src/arm/*.c)
@@ -48,15 +55,29 @@ add_custom_command(
     VERBATIM)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
-add_library(objects OBJECT ${sources} shipped_models.c)
-target_include_directories(objects PRIVATE include src)
-target_compile_definitions(objects PRIVATE ISTHMUS_STANDALONE ISTHMUS_BUILDING_SHARED
-                                           $<$<BOOL:${ISTHMUS_EMULATE_AVX512}>:ISTHMUS_EMULATE_AVX512>)
-target_link_libraries(objects PRIVATE ZLIB::ZLIB)
+function(add_objects name)
+    add_library(${name} OBJECT ${sources})
+    target_include_directories(${name} PRIVATE include src)
+    target_compile_definitions(${name} PRIVATE ISTHMUS_STANDALONE ${ARGN}
+                                               $<$<BOOL:${ISTHMUS_EMULATE_AVX512}>:ISTHMUS_EMULATE_AVX512>)
+    target_link_libraries(${name} PRIVATE ZLIB::ZLIB)
+endfunction()
+add_objects(objects ISTHMUS_BUILDING_SHARED)
+add_library(model_objects OBJECT shipped_models.c)
+target_include_directories(model_objects PRIVATE include src)
+set(static_objects objects)
+if(WIN32) # Objects marked dllexport would make every program that links them export the library.
+    add_objects(unexported_objects)
+    set(static_objects unexported_objects)
+endif()
 
-add_library(isthmus SHARED $<TARGET_OBJECTS:objects>)
-add_library(isthmus_static STATIC $<TARGET_OBJECTS:objects>)
-set_target_properties(isthmus PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+add_library(isthmus SHARED $<TARGET_OBJECTS:objects> $<TARGET_OBJECTS:model_objects>)
+add_library(isthmus_static STATIC $<TARGET_OBJECTS:${static_objects}> $<TARGET_OBJECTS:model_objects>)
+# The SONAME changes only if a struct of isthmus.h does, which their reserved space is there to avoid.
+set(soname 1)
+set_target_properties(isthmus PROPERTIES SOVERSION ${soname}
+                                         VERSION ${soname}.${PROJECT_VERSION_MINOR}.${PROJECT_VERSION_PATCH}
+                                         INSTALL_NAME_DIR "$<INSTALL_PREFIX>/${CMAKE_INSTALL_LIBDIR}")
 if(NOT MSVC) # where the shared library's import file has that name
     set_target_properties(isthmus_static PROPERTIES OUTPUT_NAME isthmus)
 endif()
@@ -75,6 +96,10 @@ configure_file(cmake/isthmus.pc.in isthmus.pc @ONLY)
 install(TARGETS isthmus isthmus_static isthmus-decode)
 install(FILES include/isthmus.h TYPE INCLUDE)
 install(FILES "${PROJECT_BINARY_DIR}/isthmus.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+
+if(ISTHMUS_DESKTOP)
+    add_subdirectory(../hosts/desktop desktop)
+endif()
 
 if(ISTHMUS_TESTS OR ISTHMUS_FUZZ)
     enable_testing()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from isthmus import _core
 from isthmus.errors import UnsupportedFormatError
 from isthmus.format.metadata import Metadata
-from isthmus.format.settings import settings_for
+from isthmus.format.settings import Settings, settings_for
 from isthmus.format.signatures import identify
 
 VERSION = _core.FORMAT_VERSION
@@ -80,9 +80,10 @@ def read_header(data: bytes | memoryview) -> Header:
 class File:
     """A file whose checksums have been verified, for one thread. With `partial`, it may stop anywhere."""
 
-    def __init__(self, data: bytes, *, partial: bool = False, settings: _core.Settings | None = None) -> None:
+    def __init__(self, data: bytes, *, partial: bool = False, settings: Settings | None = None) -> None:
         read_header(data)  # names a picture of another format
-        self.decoder, header, parts = _core.open_decoder(data, partial, settings or settings_for())
+        self.settings = settings or settings_for()
+        self.decoder, header, parts = _core.open_decoder(data, partial, self.settings)
         self.header = _header(header)
         self.icc_size, self.exif_size, self.xmp_size, self.palette = parts[:4]
         # How far a partial file reaches, with 0 for nowhere; and the metadata that it stops before.
@@ -90,6 +91,10 @@ class File:
 
     def metadata(self) -> Metadata:
         return Metadata.from_fields(_core.read_metadata(self.decoder))
+
+    def restored_size(self) -> int:
+        """Of the file that `restore` gives, with nothing decoded."""
+        return _core.restored_size(self.decoder)
 
 
 def without_metadata(data: bytes) -> bytes:

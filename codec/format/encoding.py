@@ -10,7 +10,7 @@ from isthmus.errors import OptionError
 from isthmus.format import container, decoding, rate_control
 from isthmus.format.metadata import Metadata
 from isthmus.format.models import Model, default_model
-from isthmus.format.settings import settings_for
+from isthmus.format.settings import Settings, settings_for
 from isthmus.system.notices import notify
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class Encoder:
         palette: bytes = b"",
         as_rgb: bool = False,
         drop_hidden: bool = False,
-        settings: _core.Settings | None = None,
+        settings: Settings | None = None,
     ) -> None:
         """`samples` is [height, width, channels]."""
         self._samples, self._settings = samples, settings or settings_for()
@@ -129,6 +129,13 @@ class Encoder:
         )
 
 
+def is_neutral(samples: np.ndarray) -> bool:
+    """Whether [height, width, 3 or 4] unsigned samples of 8 or 16 bits have equal red, green and blue."""
+    import numpy as np
+
+    return _core.is_neutral(np.require(samples, requirements="CA"), np.iinfo(samples.dtype).max)
+
+
 def store_jpeg(
     file: bytes,
     model: Model,
@@ -136,7 +143,7 @@ def store_jpeg(
     digest: bytes = b"",
     is_sideways: bool = False,
     is_stripped: bool = False,
-    settings: _core.Settings | None = None,
+    settings: Settings | None = None,
 ) -> bytes:
     """Any file that starts as a JPEG. The arguments are IsthmusJpeg's."""
     stored, obstacle = _core.store_jpeg(

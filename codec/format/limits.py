@@ -9,19 +9,15 @@ MAX_SIDE = _core.MAX_SIDE
 MAX_ERROR = _core.MAX_ERROR
 MAX_METADATA_BYTES = _core.MAX_METADATA_BYTES  # for each of ICC, EXIF and XMP, uncompressed
 
+LARGEST_NUMBER = 2**63  # that the library is given; no limit comes near it
+
 
 def check_dimensions(width: int, height: int, max_pixels: int) -> None:
-    if width * height > max_pixels:
-        raise LimitError(
-            f"the picture is {width}x{height} ({width * height:,} pixels), "
-            f"over the limit of {max_pixels:,} pixels"
-        )
-    if max(width, height) > MAX_SIDE:
-        raise LimitError(f"the picture is {width}x{height}, over the limit of {MAX_SIDE:,} pixels a side")
+    _core.check_size(*(min(max(int(number), 0), LARGEST_NUMBER) for number in (width, height, max_pixels)))
 
 
 def check_metadata_size(name: str, size: int, advice: str = "") -> None:
-    if size > MAX_METADATA_BYTES:
-        raise LimitError(
-            f"the {name} is {size:,} bytes, over the metadata limit of {MAX_METADATA_BYTES:,}{advice}"
-        )
+    try:
+        _core.check_metadata_size(name, size)
+    except LimitError as error:
+        raise LimitError(f"{error}{advice}") from None

@@ -60,6 +60,10 @@ class Metadata:
         info |= dict.fromkeys(("notes", "digest", "origin"))
         return {key: value for key, value in info.items() if value} | note_keys.to_info(self.notes)
 
+    def stripped(self) -> Metadata:
+        """Without what `strip` removes from a file."""
+        return Metadata.from_fields(_core.strip_metadata(self.to_fields()))
+
     def to_fields(self) -> _core.Metadata:
         return (
             self.icc_profile,

@@ -88,10 +88,11 @@ def shipped_models() -> tuple[Model, ...]:
 
 def default_model(tune: str) -> Model:
     """The newest shipped model of this tune that is not a variant."""
-    for name in reversed(_shipped_paths()):
-        if name.rpartition("-")[0] == tune:
-            return _load_shipped(name)
-    raise ModelError(f"this installation has no model for the tune {tune!r}: reinstall Isthmus")
+    names = list(_shipped_paths())
+    index = _core.default_model(tune, tuple((name.encode(), b"") for name in names))
+    if index < 0:
+        raise ModelError(f"this installation has no model for the tune {tune!r}: reinstall Isthmus")
+    return _load_shipped(names[index])
 
 
 def shipped_name(model_id: str) -> str | None:
@@ -100,13 +101,14 @@ def shipped_name(model_id: str) -> str | None:
 
 
 def model_for(model_id: str, given: Model | None) -> Model | None:
-    """The model that a file with this id is to be decoded with. Unlike the library, it knows their names."""
+    """The model that a file with this id is to be decoded with; None if it needs none, or none is known."""
     if not model_id:
         return None
+    if given and given.id == model_id:
+        return given
     name = shipped_name(model_id)
-    if given is None:
-        return _load_shipped(name) if name else None
-    if given.id != model_id:
-        needed = f"{model_id} ({name})" if name else model_id
-        raise ModelError(f"the file needs model {needed}, not {given.id} ({given.name})")
-    return given
+    needed = _load_shipped(name) if name else None
+    if given:
+        known = tuple((os.fsencode(model.name), model.data) for model in (needed, given) if model)
+        _core.check_model(given.handle, model_id, known)
+    return needed

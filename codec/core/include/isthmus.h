@@ -3,7 +3,10 @@
  * The library keeps no global state, prints nothing and never exits. A call that can fail returns a status
  * and, if `error` is not NULL, describes the failure there. Wherever settings are taken, NULL means the
  * defaults. A model may be shared by any number of threads; a decoder or encoder serves one at a time.
- * Results depend on neither the processor nor the number of threads. */
+ * Results depend on neither the processor nor the number of threads.
+ *
+ * A struct that ends in `reserved` may gain fields there in a later version, without changing its size. Start
+ * each from its isthmus_default_ function if it has one, and otherwise from zeros. */
 #ifndef ISTHMUS_H
 #define ISTHMUS_H
 
@@ -21,6 +24,10 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+/* Of this header. The library that is running may be newer: isthmus_version names it, as in "0.1.0". */
+#define ISTHMUS_VERSION "0.1.0"
+ISTHMUS_API const char *isthmus_version(void);
 
 enum {
     ISTHMUS_FORMAT_VERSION = 1,
@@ -76,7 +83,6 @@ typedef struct {
     int threads;         /* 1 by default */
     const char *kernels; /* a name from isthmus_kernel_set, or NULL for the quickest */
     IsthmusAllocator allocator;
-    int texture; /* 1 by default. With 0, a lossy photograph is coded or decoded with no synthetic texture. */
 
     void *user; /* passed to the functions below */
     /* Calls task(argument, i) once for each i below `count`, on up to `threads` threads, and returns when all
@@ -95,13 +101,24 @@ typedef struct {
     const IsthmusModelFile *models;
     int model_count;
 
-    struct IsthmusProbes *probes; /* the project's own, for training and benchmarks: leave it NULL */
+    int texture; /* 1 by default. With 0, a lossy photograph is coded or decoded with no synthetic texture. */
+    /* The most bytes that a decoder, an encoder or any other call may hold; 0, the default, for no limit.
+     * See "Memory", below. */
+    uint64_t max_memory;
+
+    uint64_t reserved[16];
 } IsthmusSettings;
 
 ISTHMUS_API void isthmus_default_settings(IsthmusSettings *settings);
 
 /* The kernel sets that this processor runs, "scalar" first and the quickest last. NULL past the end. */
 ISTHMUS_API const char *isthmus_kernel_set(int index);
+
+/* The checks that the library makes of sizes, for a caller who can make them before it has a picture. `name`
+ * is what the message calls the block, such as "EXIF". */
+ISTHMUS_API IsthmusStatus isthmus_check_size(uint64_t width, uint64_t height, const IsthmusSettings *settings,
+                                             IsthmusError *error);
+ISTHMUS_API IsthmusStatus isthmus_check_metadata_size(const char *name, uint64_t size, IsthmusError *error);
 
 /* ---- Models ---- */
 
@@ -114,6 +131,11 @@ ISTHMUS_API IsthmusStatus isthmus_model_open(IsthmusModel **model, const void *d
  * program that codes many pictures should keep the model. */
 ISTHMUS_API IsthmusStatus isthmus_model_find(IsthmusModel **model, const char *key,
                                              const IsthmusSettings *settings, IsthmusError *error);
+/* Which of the settings' models is a tune's default; -1 if none is. Only their names are looked at. */
+ISTHMUS_API int isthmus_model_default(const char *tune, const IsthmusSettings *settings);
+/* Fails unless `model` has this id. The message gives the names that the settings have for the two. */
+ISTHMUS_API IsthmusStatus isthmus_model_check(const IsthmusModel *model, const char *id,
+                                              const IsthmusSettings *settings, IsthmusError *error);
 /* The id that a model file claims, with no check of its weights. */
 ISTHMUS_API IsthmusStatus isthmus_model_read_id(char id[ISTHMUS_ID_SIZE], const void *data, size_t size,
                                                 const IsthmusSettings *settings, IsthmusError *error);
@@ -134,6 +156,9 @@ typedef struct {
     ptrdiff_t stride; /* bytes from a row to the next */
 } IsthmusPicture;
 
+/* Whether a picture of 3 or 4 channels has equal red, green and blue throughout. It is then coded as grey. */
+ISTHMUS_API int isthmus_is_neutral(const IsthmusPicture *picture);
+
 typedef struct {
     IsthmusBytes name, value;
 } IsthmusNote;
@@ -149,7 +174,11 @@ typedef struct {
     uint32_t chromaticity[8]; /* as PNG's cHRM */
     uint32_t cicp[4];         /* as PNG's cICP */
     uint32_t density[2];      /* across and down, in hundredths of a pixel an inch */
+    uint64_t reserved[16];
 } IsthmusMetadata;
+
+/* Empties the fields that isthmus_strip removes from a file. */
+ISTHMUS_API void isthmus_strip_metadata(IsthmusMetadata *metadata);
 
 /* ---- Decoding ---- */
 
@@ -178,6 +207,7 @@ typedef struct {
     int finest_scale;                       /* 1, unless the file is partial; 0 if it gives no picture yet */
     int finest_alpha_scale;                 /* likewise, for its alpha; 0 if it has none */
     char missing[160]; /* what metadata a partial file stops before, as in "EXIF and XMP" */
+    uint64_t reserved[16];
 } IsthmusInfo;
 
 /* Reads and verifies the header alone, which lies within a file's first ISTHMUS_MAX_HEADER_BYTES. */
@@ -222,6 +252,7 @@ typedef struct {
     IsthmusBytes palette; /* up to 256 RGBA entries: the picture is then their indices, and is kept exactly */
     int as_rgb;           /* a grey picture decodes as RGB */
     int drop_hidden;      /* the encoder may choose the colours under alpha 0 */
+    uint64_t reserved[16];
 } IsthmusSource;
 
 typedef struct {
@@ -230,6 +261,7 @@ typedef struct {
     int step;       /* -1, or a step code in place of `quality`; a larger one gives a smaller file */
     int max_error;  /* -1, or the most that any sample may be off, in place of `quality`. 0 is lossless. */
     const IsthmusModel *model; /* for photographs; NULL for the settings' default */
+    uint64_t reserved[16];
 } IsthmusOptions;
 
 ISTHMUS_API void isthmus_default_options(IsthmusOptions *options);
@@ -264,6 +296,7 @@ typedef struct {
     IsthmusBytes digest; /* as in IsthmusMetadata */
     int is_sideways;     /* its orientation swaps its sides, which the header gives upright */
     int is_stripped;     /* the caller has taken metadata out of it */
+    uint64_t reserved[8];
 } IsthmusJpeg;
 
 typedef struct {
@@ -271,6 +304,13 @@ typedef struct {
     const char *obstacle; /* NULL, or why little was saved, such as "is arithmetic-coded" */
     void *owner;          /* the library's */
 } IsthmusStoredJpeg;
+
+/* Finds the first marker at or after `from`, passing over scan data and restart markers, and returns its
+ * code, such as 0xDA; or 0 if there is none. Its segment lies from `*start`, where the 0xFF is, to `*end`,
+ * which is past the file's size if the segment is cut short. */
+ISTHMUS_API int isthmus_jpeg_segment(IsthmusBytes jpeg, size_t from, size_t *start, size_t *end);
+/* The size of a JPEG's first frame, before any turning; 1 by 1 if it has none. */
+ISTHMUS_API void isthmus_jpeg_size(IsthmusBytes jpeg, int *width, int *height);
 
 /* Takes any file that starts as a JPEG, and restores the result to compare it before returning. */
 ISTHMUS_API IsthmusStatus isthmus_store_jpeg(IsthmusStoredJpeg **stored, const IsthmusJpeg *jpeg,
@@ -280,6 +320,32 @@ ISTHMUS_API void isthmus_stored_jpeg_close(IsthmusStoredJpeg *stored);
 /* The JPEG that a file of ISTHMUS_CODING_JPEG holds. */
 ISTHMUS_API IsthmusStatus isthmus_restore(IsthmusDecoder *decoder, const IsthmusModel *model,
                                           IsthmusBytes *jpeg, IsthmusError *error);
+/* The size of that, with nothing decoded. It is approximate for a JPEG of over 16 MiB that is mostly padding.
+ */
+ISTHMUS_API IsthmusStatus isthmus_restored_size(IsthmusDecoder *decoder, uint64_t *size, IsthmusError *error);
+
+/* ---- Memory ----
+ *
+ * Each of these gives the most that a call needs on the settings' threads: its working memory, its result and
+ * the caller's picture. Models and the input file are not counted.
+ *
+ * A call whose estimate is over `max_memory` uses fewer threads if that is enough, and otherwise fails as
+ * ISTHMUS_OVER_LIMIT before it starts. Every allocation is held to the limit as well, so it is safe to make
+ * the estimate the limit for a file from a stranger. */
+
+/* For isthmus_decoder_metadata and then isthmus_decode, into the picture of isthmus_decoder_picture. */
+ISTHMUS_API IsthmusStatus isthmus_memory_to_decode(IsthmusDecoder *decoder, const IsthmusModel *model,
+                                                   int scale, uint64_t *bytes, IsthmusError *error);
+ISTHMUS_API IsthmusStatus isthmus_memory_to_restore(IsthmusDecoder *decoder, uint64_t *bytes,
+                                                    IsthmusError *error);
+/* The picture's samples and stride are not looked at, so the estimate allows for noise. */
+ISTHMUS_API IsthmusStatus isthmus_memory_to_encode(uint64_t *bytes, const IsthmusSource *source,
+                                                   const IsthmusOptions *options,
+                                                   const IsthmusSettings *settings, IsthmusError *error);
+ISTHMUS_API IsthmusStatus isthmus_memory_to_store_jpeg(uint64_t *bytes, IsthmusBytes jpeg,
+                                                       const IsthmusSettings *settings, IsthmusError *error);
+/* Besides the two pictures. */
+ISTHMUS_API uint64_t isthmus_memory_to_score(int width, int height);
 
 #ifdef __cplusplus
 }

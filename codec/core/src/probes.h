@@ -7,19 +7,24 @@
 enum { TIMED_WAVELET = OP_KINDS, TIMED_KINDS };
 
 /* For one thread only. */
-typedef struct IsthmusProbes {
+typedef struct Probes {
     int64_t (*clock)(void); /* NULL for no timing */
     int64_t *times;         /* [TIMED_KINDS], added to */
     int64_t *counts;        /* [TABLES][COUNTED_SYMBOLS] of the encoder's symbols, centred on zero; or NULL */
 } Probes;
 
+/* `handle` is an open encoder or decoder. */
+static inline void attach_probes(void *handle, Probes *probes) {
+    ((Handle *)handle)->context.probes = probes;
+}
+
 static inline int64_t start_timing(const Context *context) {
-    const Probes *probes = context->settings->probes;
+    const Probes *probes = context->probes;
     return probes && probes->clock ? probes->clock() : 0;
 }
 
 static inline void end_timing(const Context *context, int kind, int64_t start) {
-    Probes *probes = context->settings->probes;
+    Probes *probes = context->probes;
     if (probes && probes->clock) probes->times[kind] += probes->clock() - start;
 }
 

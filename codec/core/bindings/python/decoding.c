@@ -42,7 +42,10 @@ static PyObject *open_decoder(PyObject *self, PyObject *args) {
     if (!PyArg_ParseTuple(args, "O&pO!", to_bytes, &file, &is_partial, &PyTuple_Type, &settings)) return NULL;
     Owner *owner = PyMem_Calloc(1, sizeof *owner);
     PyObject *capsule = owner ? PyCapsule_New(owner, NAME, close_decoder) : PyErr_NoMemory();
-    if (!capsule) return PyMem_Free(owner), NULL;
+    if (!capsule) {
+        PyMem_Free(owner);
+        return NULL;
+    }
     owner->arguments = Py_NewRef(args);
     Host *host = &owner->host;
     if (!start_host(host, settings) ||
@@ -51,6 +54,7 @@ static PyObject *open_decoder(PyObject *self, PyObject *args) {
         Py_DECREF(capsule);
         return NULL;
     }
+    watch(host, owner->decoder);
     const IsthmusInfo *info = isthmus_decoder_info(owner->decoder);
     return Py_BuildValue("NN(KKKNiis)", capsule, header_of(info), info->icc_size, info->exif_size,
                          info->xmp_size, from_bytes(info->palette), info->finest_scale,
@@ -58,7 +62,8 @@ static PyObject *open_decoder(PyObject *self, PyObject *args) {
 }
 
 static int to_owner(PyObject *capsule, void *result) {
-    return (*(Owner **)result = PyCapsule_GetPointer(capsule, NAME)) != NULL;
+    *(Owner **)result = PyCapsule_GetPointer(capsule, NAME);
+    return !PyErr_Occurred();
 }
 
 static PyObject *read_metadata(PyObject *self, PyObject *capsule) {
@@ -67,18 +72,7 @@ static PyObject *read_metadata(PyObject *self, PyObject *capsule) {
     if (!to_owner(capsule, &owner) ||
         !CALL(&owner->host, isthmus_decoder_metadata(owner->decoder, &found, &owner->host.error)))
         return NULL;
-    PyObject *notes = PyTuple_New((Py_ssize_t)found.note_count);
-    for (size_t i = 0; notes && i < found.note_count; i++) {
-        PyObject *note =
-            Py_BuildValue("NN", from_bytes(found.notes[i].name), from_bytes(found.notes[i].value));
-        if (!note || PyTuple_SetItem(notes, (Py_ssize_t)i, note)) Py_CLEAR(notes);
-    }
-    const uint32_t *xy = found.chromaticity, *cicp = found.cicp;
-    return Py_BuildValue("NNNNNN(I)(IIIIIIII)(IIII)(II)", from_bytes(found.icc_profile),
-                         from_bytes(found.exif), from_bytes(found.xmp), notes, from_bytes(found.digest),
-                         from_bytes(found.origin), found.gamma, xy[0], xy[1], xy[2], xy[3], xy[4], xy[5],
-                         xy[6], xy[7], cicp[0], cicp[1], cicp[2], cicp[3], found.density[0],
-                         found.density[1]);
+    return from_metadata(&found);
 }
 
 static PyObject *decode(PyObject *self, PyObject *args) {
@@ -110,6 +104,35 @@ static PyObject *restore(PyObject *self, PyObject *args) {
     return from_bytes(jpeg);
 }
 
+static PyObject *memory_to_decode(PyObject *self, PyObject *args) {
+    Owner *owner;
+    const IsthmusModel *model;
+    int scale;
+    uint64_t bytes;
+    if (!PyArg_ParseTuple(args, "O&O&i", to_owner, &owner, to_model, &model, &scale)) return NULL;
+    Host *host = &owner->host;
+    if (!CALL(host, isthmus_memory_to_decode(owner->decoder, model, scale, &bytes, &host->error)))
+        return NULL;
+    return PyLong_FromUnsignedLongLong(bytes);
+}
+
+static PyObject *memory_to_restore(PyObject *self, PyObject *capsule) {
+    Owner *owner;
+    uint64_t bytes;
+    if (!to_owner(capsule, &owner)) return NULL;
+    if (!CALL(&owner->host, isthmus_memory_to_restore(owner->decoder, &bytes, &owner->host.error)))
+        return NULL;
+    return PyLong_FromUnsignedLongLong(bytes);
+}
+
+static PyObject *restored_size(PyObject *self, PyObject *capsule) {
+    Owner *owner;
+    uint64_t size;
+    if (!to_owner(capsule, &owner)) return NULL;
+    if (!CALL(&owner->host, isthmus_restored_size(owner->decoder, &size, &owner->host.error))) return NULL;
+    return PyLong_FromUnsignedLongLong(size);
+}
+
 static PyObject *strip(PyObject *self, PyObject *capsule) {
     Owner *owner;
     IsthmusBytes file;
@@ -124,5 +147,8 @@ PyMethodDef DECODER_METHODS[] = {{"read_header", read_header, METH_O, NULL},
                                  {"read_metadata", read_metadata, METH_O, NULL},
                                  {"decode", decode, METH_VARARGS, NULL},
                                  {"restore", restore, METH_VARARGS, NULL},
+                                 {"memory_to_decode", memory_to_decode, METH_VARARGS, NULL},
+                                 {"memory_to_restore", memory_to_restore, METH_O, NULL},
+                                 {"restored_size", restored_size, METH_O, NULL},
                                  {"strip", strip, METH_O, NULL},
                                  {NULL, NULL, 0, NULL}};

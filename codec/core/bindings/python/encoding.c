@@ -21,58 +21,37 @@ static void close_encoder(PyObject *capsule) {
     PyMem_Free(owner);
 }
 
-static int read_metadata(Owner *owner, PyObject *fields, IsthmusMetadata *metadata) {
-    uint32_t *xy = metadata->chromaticity, *cicp = metadata->cicp;
-    PyObject *notes;
-    if (!PyArg_ParseTuple(fields, "O&O&O&O!O&O&(I)(IIIIIIII)(IIII)(II)", to_bytes, &metadata->icc_profile,
-                          to_bytes, &metadata->exif, to_bytes, &metadata->xmp, &PyTuple_Type, &notes,
-                          to_bytes, &metadata->digest, to_bytes, &metadata->origin, &metadata->gamma, xy,
-                          xy + 1, xy + 2, xy + 3, xy + 4, xy + 5, xy + 6, xy + 7, cicp, cicp + 1, cicp + 2,
-                          cicp + 3, metadata->density, metadata->density + 1))
-        return 0;
-    metadata->note_count = (size_t)PyTuple_Size(notes);
-    metadata->notes = owner->notes = PyMem_Calloc(metadata->note_count, sizeof *owner->notes);
-    if (!owner->notes) return PyErr_NoMemory() != NULL;
-    for (size_t i = 0; i < metadata->note_count; i++)
-        if (!PyArg_ParseTuple(PyTuple_GetItem(notes, (Py_ssize_t)i), "O&O&", to_bytes, &owner->notes[i].name,
-                              to_bytes, &owner->notes[i].value))
-            return 0;
-    return 1;
-}
-
-static int get_picture(PyObject *array, int maximum, Py_buffer *view, IsthmusPicture *picture) {
-    if (!get_items(array, 0, maximum > 255 ? 2 : 1, -1, view)) return 0;
-    if (view->ndim != 3 || view->shape[0] > INT32_MAX || view->shape[1] > INT32_MAX || view->shape[2] > 4)
-        return misuse("shape") != NULL;
-    *picture = picture_of((int)view->shape[1], (int)view->shape[0], (int)view->shape[2], maximum);
-    picture->samples = view->buf;
-    return 1;
-}
-
 static int start_encoder(Owner *owner, PyObject *args) {
     IsthmusSource source = {0};
     PyObject *samples, *metadata, *settings;
     int maximum;
     Host *host = &owner->host;
     if (!PyArg_ParseTuple(args, "OiO&ppO!O!", &samples, &maximum, to_bytes, &source.palette, &source.as_rgb,
-                          &source.drop_hidden, &PyTuple_Type, &metadata, &PyTuple_Type, &settings) ||
-        !read_metadata(owner, metadata, &source.metadata) || !start_host(host, settings) ||
-        !get_picture(samples, maximum, &owner->samples, &source.picture))
+                          &source.drop_hidden, &PyTuple_Type, &metadata, &PyTuple_Type, &settings))
         return 0;
-    return CALL(host, isthmus_encoder_open(&owner->encoder, &source, &host->settings, &host->error));
+    if (!to_metadata(metadata, &source.metadata, &owner->notes)) return 0;
+    if (!start_host(host, settings)) return 0;
+    if (!get_picture(samples, maximum, &owner->samples, &source.picture)) return 0;
+    if (!CALL(host, isthmus_encoder_open(&owner->encoder, &source, &host->settings, &host->error))) return 0;
+    watch(host, owner->encoder);
+    return 1;
 }
 
 static PyObject *open_encoder(PyObject *self, PyObject *args) {
     Owner *owner = PyMem_Calloc(1, sizeof *owner);
     PyObject *capsule = owner ? PyCapsule_New(owner, NAME, close_encoder) : PyErr_NoMemory();
-    if (!capsule) return PyMem_Free(owner), NULL;
+    if (!capsule) {
+        PyMem_Free(owner);
+        return NULL;
+    }
     owner->arguments = Py_NewRef(args);
     if (!start_encoder(owner, args)) Py_CLEAR(capsule);
     return capsule;
 }
 
 static int to_owner(PyObject *capsule, void *result) {
-    return (*(Owner **)result = PyCapsule_GetPointer(capsule, NAME)) != NULL;
+    *(Owner **)result = PyCapsule_GetPointer(capsule, NAME);
+    return !PyErr_Occurred();
 }
 
 static int read_options(PyObject *args, Owner **owner, IsthmusOptions *options) {
@@ -114,35 +93,75 @@ static PyObject *overhead(PyObject *self, PyObject *capsule) {
 }
 
 static PyObject *score(PyObject *self, PyObject *args) {
-    PyObject *arrays[2], *settings, *result = NULL;
+    PyObject *arrays[2], *settings;
+    if (!PyArg_ParseTuple(args, "OOO!", arrays, arrays + 1, &PyTuple_Type, &settings)) return NULL;
     Py_buffer views[2] = {{0}};
-    IsthmusPicture original, decoded;
-    Host host = {0};
-    double value;
-    if (PyArg_ParseTuple(args, "OOO!", arrays, arrays + 1, &PyTuple_Type, &settings) &&
-        start_host(&host, settings) && get_picture(arrays[0], 255, views, &original) &&
-        get_picture(arrays[1], 255, views + 1, &decoded) &&
-        CALL(&host, isthmus_score(&value, &original, &decoded, &host.settings, &host.error)))
-        result = PyFloat_FromDouble(value);
+    IsthmusPicture pictures[2];
+    Host host;
+    double value = 0;
+    start_host(&host, settings);
+    for (int i = 0; i < 2 && !PyErr_Occurred(); i++) get_picture(arrays[i], 255, views + i, pictures + i);
+    if (!PyErr_Occurred())
+        CALL(&host, isthmus_score(&value, pictures, pictures + 1, &host.settings, &host.error));
     for (int i = 0; i < 2; i++) PyBuffer_Release(views + i);
+    end_host(&host);
+    return PyErr_Occurred() ? NULL : PyFloat_FromDouble(value);
+}
+
+static PyObject *store_jpeg(PyObject *self, PyObject *args) {
+    IsthmusJpeg jpeg = {0};
+    const IsthmusModel *model;
+    PyObject *settings;
+    if (!PyArg_ParseTuple(args, "O&O&ppO&O!", to_bytes, &jpeg.file, to_bytes, &jpeg.digest, &jpeg.is_sideways,
+                          &jpeg.is_stripped, to_model, &model, &PyTuple_Type, &settings))
+        return NULL;
+    Host host;
+    IsthmusStoredJpeg *stored = NULL;
+    if (start_host(&host, settings))
+        CALL(&host, isthmus_store_jpeg(&stored, &jpeg, model, &host.settings, &host.error));
+    PyObject *result =
+        PyErr_Occurred() ? NULL : Py_BuildValue("Nz", from_bytes(stored->file), stored->obstacle);
+    isthmus_stored_jpeg_close(stored);
     end_host(&host);
     return result;
 }
 
-static PyObject *store_jpeg(PyObject *self, PyObject *args) {
-    IsthmusJpeg jpeg;
-    const IsthmusModel *model;
-    IsthmusStoredJpeg *stored = NULL;
-    PyObject *settings, *result = NULL;
-    Host host = {0};
-    if (PyArg_ParseTuple(args, "O&O&ppO&O!", to_bytes, &jpeg.file, to_bytes, &jpeg.digest, &jpeg.is_sideways,
-                         &jpeg.is_stripped, to_model, &model, &PyTuple_Type, &settings) &&
-        start_host(&host, settings) &&
-        CALL(&host, isthmus_store_jpeg(&stored, &jpeg, model, &host.settings, &host.error)))
-        result = Py_BuildValue("Nz", from_bytes(stored->file), stored->obstacle);
-    isthmus_stored_jpeg_close(stored);
+static PyObject *memory_to_encode(PyObject *self, PyObject *args) {
+    IsthmusSource source = {0};
+    IsthmusPicture *shape = &source.picture;
+    IsthmusOptions options;
+    isthmus_default_options(&options);
+    PyObject *settings;
+    int content;
+    if (!PyArg_ParseTuple(args, "(iiii)pO&iiO!", &shape->width, &shape->height, &shape->channels,
+                          &shape->maximum, &source.drop_hidden, to_model, &options.model, &content,
+                          &options.max_error, &PyTuple_Type, &settings))
+        return NULL;
+    options.content = (IsthmusContent)content;
+    Host host;
+    uint64_t bytes = 0;
+    if (start_host(&host, settings))
+        CALL(&host, isthmus_memory_to_encode(&bytes, &source, &options, &host.settings, &host.error));
     end_host(&host);
-    return result;
+    return PyErr_Occurred() ? NULL : PyLong_FromUnsignedLongLong(bytes);
+}
+
+static PyObject *memory_to_store_jpeg(PyObject *self, PyObject *args) {
+    IsthmusBytes file;
+    PyObject *settings;
+    if (!PyArg_ParseTuple(args, "O&O!", to_bytes, &file, &PyTuple_Type, &settings)) return NULL;
+    Host host;
+    uint64_t bytes = 0;
+    if (start_host(&host, settings))
+        CALL(&host, isthmus_memory_to_store_jpeg(&bytes, file, &host.settings, &host.error));
+    end_host(&host);
+    return PyErr_Occurred() ? NULL : PyLong_FromUnsignedLongLong(bytes);
+}
+
+static PyObject *memory_to_score(PyObject *self, PyObject *args) {
+    int width, height;
+    if (!PyArg_ParseTuple(args, "ii", &width, &height)) return NULL;
+    return PyLong_FromUnsignedLongLong(isthmus_memory_to_score(width, height));
 }
 
 PyMethodDef ENCODER_METHODS[] = {{"open_encoder", open_encoder, METH_VARARGS, NULL},
@@ -150,5 +169,8 @@ PyMethodDef ENCODER_METHODS[] = {{"open_encoder", open_encoder, METH_VARARGS, NU
                                  {"chooses_graphics", chooses_graphics, METH_VARARGS, NULL},
                                  {"store_jpeg", store_jpeg, METH_VARARGS, NULL},
                                  {"score", score, METH_VARARGS, NULL},
+                                 {"memory_to_encode", memory_to_encode, METH_VARARGS, NULL},
+                                 {"memory_to_store_jpeg", memory_to_store_jpeg, METH_VARARGS, NULL},
+                                 {"memory_to_score", memory_to_score, METH_VARARGS, NULL},
                                  {"overhead", overhead, METH_O, NULL},
                                  {NULL, NULL, 0, NULL}};

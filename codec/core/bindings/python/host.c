@@ -55,20 +55,28 @@ int start_host(Host *host, PyObject *given) {
     memset(host, 0, sizeof *host);
     IsthmusSettings *settings = &host->settings;
     isthmus_default_settings(settings);
-    settings->user = host, settings->is_cancelled = is_cancelled;
-    settings->inflate = inflate, settings->deflate = deflate;
+    settings->user = host;
+    settings->is_cancelled = is_cancelled;
+    settings->inflate = inflate;
+    settings->deflate = deflate;
     if (!given) return 1;
-    unsigned long long max_pixels;
+    unsigned long long max_pixels, max_memory;
     PyObject *times, *counts;
-    if (!PyArg_ParseTuple(given, "ziKpOO", &settings->kernels, &settings->threads, &max_pixels,
-                          &host->watches_signals, &times, &counts) ||
-        (times != Py_None && !get_items(times, PyBUF_WRITABLE, 8, TIMED_KINDS, &host->times)) ||
-        (counts != Py_None && !get_items(counts, PyBUF_WRITABLE, 8, TABLES * COUNTED_SYMBOLS, &host->counts)))
+    if (!PyArg_ParseTuple(given, "ziKKppOO", &settings->kernels, &settings->threads, &max_pixels, &max_memory,
+                          &settings->texture, &host->watches_signals, &times, &counts))
+        return 0;
+    if (times != Py_None && !get_items(times, PyBUF_WRITABLE, 8, TIMED_KINDS, &host->times)) return 0;
+    if (counts != Py_None && !get_items(counts, PyBUF_WRITABLE, 8, TABLES * COUNTED_SYMBOLS, &host->counts))
         return 0;
     settings->max_pixels = max_pixels;
+    settings->max_memory = max_memory;
     host->probes = (Probes){host->times.buf ? now : NULL, host->times.buf, host->counts.buf};
-    if (host->times.buf || host->counts.buf) settings->probes = &host->probes, settings->threads = 1;
+    if (host->times.buf || host->counts.buf) settings->threads = 1;
     return 1;
+}
+
+void watch(Host *host, void *handle) {
+    if (host->times.buf || host->counts.buf) attach_probes(handle, &host->probes);
 }
 
 void end_host(Host *host) {
@@ -77,7 +85,9 @@ void end_host(Host *host) {
 }
 
 void enter(Host *host) {
-    host->thread = PyThread_get_thread_ident(), host->last_watch = now(), host->is_interrupted = 0;
+    host->thread = PyThread_get_thread_ident();
+    host->last_watch = now();
+    host->is_interrupted = 0;
     host->state = PyEval_SaveThread();
 }
 
@@ -93,7 +103,10 @@ int succeeded(IsthmusStatus status, const IsthmusError *error) {
                                         [ISTHMUS_BAD_ARGUMENT] = "OptionError",
                                         [ISTHMUS_BAD_MODEL] = "ModelError"};
     if (status == ISTHMUS_OK) return 1;
-    if (status > ISTHMUS_BAD_MODEL) return PyErr_SetString(PyExc_MemoryError, error->message), 0;
+    if (status > ISTHMUS_BAD_MODEL) {
+        PyErr_SetString(PyExc_MemoryError, error->message);
+        return 0;
+    }
     PyObject *errors = PyImport_ImportModule("isthmus.errors");
     PyObject *type = errors ? PyObject_GetAttrString(errors, NAMES[status]) : NULL;
     if (type) PyErr_SetString(type, error->message);

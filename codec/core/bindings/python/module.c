@@ -15,6 +15,15 @@ int get_items(PyObject *object, int flags, Py_ssize_t item_size, Py_ssize_t coun
     return misuse("an array's type or size") != NULL;
 }
 
+int get_picture(PyObject *array, int maximum, Py_buffer *view, IsthmusPicture *picture) {
+    if (!get_items(array, 0, maximum > 255 ? 2 : 1, -1, view)) return 0;
+    if (view->ndim != 3 || view->shape[0] > INT32_MAX || view->shape[1] > INT32_MAX || view->shape[2] > 4)
+        return misuse("shape") != NULL;
+    *picture = picture_of((int)view->shape[1], (int)view->shape[0], (int)view->shape[2], maximum);
+    picture->samples = view->buf;
+    return 1;
+}
+
 PyObject *from_bytes(IsthmusBytes bytes) {
     return PyBytes_FromStringAndSize((const char *)bytes.data, (Py_ssize_t)bytes.size);
 }
@@ -40,17 +49,28 @@ static PyMethodDef METHODS[] = {{"kernel_sets", kernel_sets, METH_NOARGS, NULL},
 
 static PyModuleDef MODULE = {PyModuleDef_HEAD_INIT, .m_name = "isthmus._core", .m_methods = METHODS};
 
-#define ADD_CONSTANT(name) PyModule_AddIntConstant(module, #name, ISTHMUS_##name)
+#define CONSTANT(name) \
+    { #name, ISTHMUS_##name }
+
+static const struct {
+    const char *name;
+    long value;
+} CONSTANTS[] = {CONSTANT(FORMAT_VERSION),     CONSTANT(MAX_HEADER_BYTES),   CONSTANT(MAX_SIDE),
+                 CONSTANT(DEFAULT_MAX_PIXELS), CONSTANT(MAX_METADATA_BYTES), CONSTANT(MAX_MODEL_BYTES),
+                 CONSTANT(MAX_JPEG_BYTES),     CONSTANT(MAX_STEP),           CONSTANT(MAX_ERROR)};
+
+static int fill(PyObject *module) {
+    PyMethodDef *const parts[] = {MODEL_METHODS, DECODER_METHODS, ENCODER_METHODS, RULE_METHODS,
+                                  PROBE_METHODS};
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
+        if (PyModule_AddFunctions(module, parts[i]) < 0) return 0;
+    for (size_t i = 0; i < sizeof CONSTANTS / sizeof *CONSTANTS; i++)
+        if (PyModule_AddIntConstant(module, CONSTANTS[i].name, CONSTANTS[i].value) < 0) return 0;
+    return PyModule_AddStringConstant(module, "VERSION", isthmus_version()) == 0;
+}
 
 PyMODINIT_FUNC PyInit__core(void) {
     PyObject *module = PyModule_Create(&MODULE);
-    if (module &&
-        (PyModule_AddFunctions(module, MODEL_METHODS) || PyModule_AddFunctions(module, DECODER_METHODS) ||
-         PyModule_AddFunctions(module, ENCODER_METHODS) || PyModule_AddFunctions(module, PROBE_METHODS) ||
-         ADD_CONSTANT(FORMAT_VERSION) || ADD_CONSTANT(MAX_HEADER_BYTES) || ADD_CONSTANT(MAX_SIDE) ||
-         ADD_CONSTANT(DEFAULT_MAX_PIXELS) || ADD_CONSTANT(MAX_METADATA_BYTES) ||
-         ADD_CONSTANT(MAX_MODEL_BYTES) || ADD_CONSTANT(MAX_JPEG_BYTES) || ADD_CONSTANT(MAX_STEP) ||
-         ADD_CONSTANT(MAX_ERROR)))
-        Py_CLEAR(module);
+    if (module && !fill(module)) Py_CLEAR(module);
     return module;
 }

@@ -8,8 +8,10 @@
 static int to_kernels(PyObject *name, void *result) {
     const Kernels *kernels;
     for (int i = 0; PyUnicode_Check(name) && (kernels = isth_kernels_available(i)) != NULL; i++)
-        if (PyUnicode_CompareWithASCIIString(name, kernels->name) == 0)
-            return *(const Kernels **)result = kernels, 1;
+        if (PyUnicode_CompareWithASCIIString(name, kernels->name) == 0) {
+            *(const Kernels **)result = kernels;
+            return 1;
+        }
     return misuse("kernel set") != NULL;
 }
 

@@ -31,10 +31,12 @@ static int count_colours(const Picture *given, int most) {
         for (int x = 0; x < picture.width; x++) {
             const uint64_t pixel = pixel_at(&picture, picture_row(&picture, y), x, picture.channels);
             if (count && pixel == last) continue;
-            uint32_t slot = digest(last = pixel) >> (32 - BITS);
+            last = pixel;
+            uint32_t slot = digest(pixel) >> (32 - BITS);
             while (is_used[slot] && colours[slot] != pixel) slot = (slot + 1) % (1 << BITS);
             if (!is_used[slot] && ++count > most) return count;
-            is_used[slot] = 1, colours[slot] = pixel;
+            is_used[slot] = 1;
+            colours[slot] = pixel;
         }
     return count;
 }
@@ -53,8 +55,10 @@ static Shares glance_at(const Picture *given, int colours) {
             const int likes = (pixel == west) + (y && pixel == pixel_at(&picture, above, x, colours));
             phrase = (phrase << 5) + digest(pixel); /* of the last seven pixels */
             uint32_t *slot = phrases + (digest(phrase) >> (32 - PHRASE_BITS));
-            foreseen += likes == 2 || *slot == phrase, novel += !likes && *slot != phrase;
-            *slot = phrase, west = pixel;
+            foreseen += likes == 2 || *slot == phrase;
+            novel += !likes && *slot != phrase;
+            *slot = phrase;
+            west = pixel;
         }
     }
     return (Shares){(int)(100 * foreseen / count), (int)(100 * novel / count)};
@@ -80,11 +84,13 @@ static int wins_trial(const Context *context, const Picture *picture, int colour
                       const IsthmusOptions *options, const IsthmusModel *model, int bound) {
     Picture trial;
     Writer graphics = {.context = context}, learned = graphics;
-    if (!cut_trial(context, picture, colours, &trial) || !isth_encode_graphics(&graphics, &trial, bound))
-        return 0;
-    /* Graphics learn more from the whole picture than from a part. */
-    if (model->coding == ISTHMUS_CODING_LOSSLESS)
-        return isth_encode_lossless(&learned, model, &trial, bound) && graphics.size * 15 < learned.size * 16;
+    if (!cut_trial(context, picture, colours, &trial)) return 0;
+    if (!isth_encode_graphics(&graphics, &trial, bound)) return 0;
+    if (model->coding == ISTHMUS_CODING_LOSSLESS) {
+        if (!isth_encode_lossless(&learned, model, &trial, bound)) return 0;
+        /* Graphics learn more from the whole picture than from a part. */
+        return graphics.size * 15 < learned.size * 16;
+    }
     Container photo = {.header.parameter = isthmus_model_step(model, options->quality)};
     if (!isth_encode_photo(context, model, &trial, colours, 1, &photo)) return 0;
     size_t size = 0;
@@ -124,4 +130,10 @@ int isth_choose(const Context *context, const IsthmusSource *source, int colours
                    options->max_error >= 0 ? bound : graphics.bound))
         *choice = graphics;
     return !has_failed(context);
+}
+
+uint64_t isth_choice_memory(const Picture *shape) {
+    enum { COPIES = 4 }; /* the trial's samples, and its files */
+    const uint64_t pixels = (uint64_t)shape->width * (uint64_t)shape->height;
+    return COPIES * (pixels < TRIAL_PIXELS ? pixels : TRIAL_PIXELS) * (picture_bytes(shape) / pixels);
 }

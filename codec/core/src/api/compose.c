@@ -86,3 +86,9 @@ int isth_compose(const Context *context, const Parts *parts, const Picture *pict
     Job job = {*parts, *picture, divide_up(TASK_PIXELS, parts->coded.width * parts->factor)};
     return isth_parallel(context, divide_up(picture->height, job.rows), compose_rows, &job);
 }
+
+uint64_t isth_compose_memory(const Context *context, const Picture *coded) {
+    const int tasks = divide_up(coded->height, divide_up(TASK_PIXELS, coded->width));
+    const uint64_t rows = (uint64_t)coded->width * (sizeof(Pixel) + sizeof(uint64_t[4]));
+    return tasks_at_once(context, tasks) * rows + (uint64_t)tasks * sizeof(IsthmusError);
+}

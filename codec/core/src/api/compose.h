@@ -14,5 +14,6 @@ typedef struct {
 } Parts;
 
 int isth_compose(const Context *context, const Parts *parts, const Picture *picture);
+uint64_t isth_compose_memory(const Context *context, const Picture *coded);
 
 #endif

@@ -37,7 +37,8 @@ static int describe_parts(const Context *context, const Container *container, Is
         if (!read_to_end(&reader) || info->maximum <= 255) return isth_malformed(&reader);
     }
     if (palette) {
-        const size_t size = (info->palette = palette->payload).size;
+        info->palette = palette->payload;
+        const size_t size = info->palette.size;
         if (!size || size % 4 || size > 4 * 256)
             return isth_malformed(&(Reader){context, info->palette, "palette"});
     }
@@ -72,7 +73,10 @@ IsthmusStatus isthmus_decoder_open(IsthmusDecoder **result, const void *data, si
         describe_header(&decoder->container, &decoder->info);
         describe_parts(context, &decoder->container, &decoder->info);
     }
-    if (isth_finish(&decoder->handle, error) != ISTHMUS_OK) isthmus_decoder_close(decoder), *result = NULL;
+    if (isth_finish(&decoder->handle, error) != ISTHMUS_OK) {
+        isthmus_decoder_close(decoder);
+        *result = NULL;
+    }
     return error->status;
 }
 
@@ -109,14 +113,14 @@ static int set_out(const IsthmusDecoder *decoder, int scale, Picture *picture) {
     *picture = picture_of(divide_up(info->width, scale), divide_up(info->height, scale), info->channels,
                           info->maximum);
     /* With four channels, since the caller may ask for those. */
-    return (uint64_t)picture->width * (uint64_t)picture->height <=
-               PTRDIFF_MAX / 4 / (size_t)sample_size(picture) ||
-           isth_out_of_memory(context);
+    if (picture_bytes(picture) / (uint64_t)picture->channels > PTRDIFF_MAX / 4)
+        return isth_out_of_memory(context);
+    return 1;
 }
 
 IsthmusStatus isthmus_decoder_picture(IsthmusDecoder *decoder, int scale, IsthmusPicture *picture,
                                       IsthmusError *error) {
-    set_out(decoder, scale, picture);
+    if (set_out(decoder, scale, picture)) isth_check_memory(&decoder->handle.context, picture_bytes(picture));
     return isth_finish(&decoder->handle, error);
 }
 
@@ -130,8 +134,7 @@ static int check_request(const IsthmusDecoder *decoder, int scale, const Picture
         (colours_of(picture->channels) < colours_of(own.channels) && !wants_indices))
         return isth_fail(context, ISTHMUS_BAD_ARGUMENT,
                          "the picture does not fit the file: see isthmus_decoder_picture");
-    return decoder->info.coding != ISTHMUS_CODING_JPEG ||
-           isth_fail(context, ISTHMUS_UNSUPPORTED, "the file holds a JPEG: restore it, and decode that");
+    return 1;
 }
 
 static int read_hidden_colour(const Context *context, const Container *container, Parts *parts) {
@@ -142,61 +145,138 @@ static int read_hidden_colour(const Context *context, const Container *container
     return read_to_end(&reader);
 }
 
-static int decode_segments(const Context *context, const Container *container, const IsthmusModel *model,
-                           int scale, const Picture *coded) {
+/* How a request is met, worked out once for both the estimate and the work. */
+typedef struct {
+    const IsthmusDecoder *decoder;
+    const IsthmusModel *model;
+    const Picture *picture; /* the caller's */
+    int scale, coded_scale;
+    Picture coded;   /* the shape of what the segments give */
+    int reads_alpha; /* from a chunk of its own */
+    int is_direct;   /* the segments give the caller's picture as it is */
+} Plan;
+
+static int make_plan(IsthmusDecoder *decoder, const IsthmusModel *model, int scale, const Picture *picture,
+                     Plan *plan) {
+    const Context *context = &decoder->handle.context;
+    const IsthmusInfo *info = &decoder->info;
+    const Header *header = &decoder->container.header;
+    if (info->coding == ISTHMUS_CODING_JPEG)
+        return isth_fail(context, ISTHMUS_UNSUPPORTED, "the file holds a JPEG: restore it, and decode that");
+    if (*info->model_id) {
+        model = isth_model_for_file(context, header, model ? model : decoder->opened, &decoder->opened);
+        if (!model) return 0;
+    }
+    const int coded_scale = info->coding == ISTHMUS_CODING_PHOTO ? scale : 1;
+    const int holds_alpha = info->coding == ISTHMUS_CODING_GRAPHICS && has_alpha(info->channels);
+    const int colours = header->is_neutral ? 1 : colours_of(info->channels);
+    *plan =
+        (Plan){decoder,
+               model,
+               picture,
+               scale,
+               coded_scale,
+               .coded = picture_of(divide_up(info->width, coded_scale), divide_up(info->height, coded_scale),
+                                   info->has_palette ? 1 : colours + holds_alpha, info->maximum)};
+    plan->reads_alpha = !holds_alpha && !info->has_palette && info->finest_alpha_scale &&
+                        coded_scale >= info->finest_alpha_scale;
+    const int hides_colour = plan->reads_alpha && isth_find_chunk(&decoder->container, CHUNK_HIDDEN_COLOUR);
+    plan->is_direct = scale == coded_scale && !hides_colour && picture->channels == plan->coded.channels &&
+                      picture->maximum == info->maximum;
+    return 1;
+}
+
+static int decode_segments(const Context *context, const Plan *plan, const Picture *coded) {
+    const Container *container = &plan->decoder->container;
     const Bytes last = container->segments[SEGMENTS - 1];
     const int bound = container->header.parameter;
     switch (container->header.coding) {
     case ISTHMUS_CODING_PHOTO:
-        return isth_decode_photo(context, model, container, level_of(scale), coded) &&
-               (scale > 1 || isth_paint_flat_areas(context, container, coded));
-    case ISTHMUS_CODING_LOSSLESS: return isth_decode_lossless(context, model, last, bound, coded);
+        if (!isth_decode_photo(context, plan->model, container, level_of(plan->scale), coded)) return 0;
+        return plan->scale == 1 ? isth_paint_flat_areas(context, container, coded) : 1;
+    case ISTHMUS_CODING_LOSSLESS: return isth_decode_lossless(context, plan->model, last, bound, coded);
     default: return isth_decode_graphics(context, last, bound, coded);
     }
 }
 
-static int check_indices(const Context *context, const IsthmusInfo *info, const Picture *coded) {
-    return !info->has_palette || !isth_exceeds(coded, (int)(info->palette.size / 4) - 1) ||
-           isth_fail(context, ISTHMUS_DAMAGED, "the file is damaged: an index lies past its palette");
+static uint64_t segments_memory(const Context *context, const Plan *plan) {
+    const Container *container = &plan->decoder->container;
+    const Header *header = &container->header;
+    const Picture whole =
+        picture_of(header->width, header->height, plan->coded.channels, plan->coded.maximum);
+    const int paints = plan->scale == 1 && isth_find_chunk(container, CHUNK_FLAT_AREAS);
+    switch (header->coding) {
+    case ISTHMUS_CODING_PHOTO:
+        return most_of(isth_photo_memory(context, plan->model, &whole, level_of(plan->scale), 0),
+                       paints ? isth_flat_areas_memory(context, whole.width, whole.height, 0) : 0);
+    case ISTHMUS_CODING_LOSSLESS: return isth_lossless_memory(context, &whole, 0);
+    default: return isth_graphics_memory(context, &whole, 0);
+    }
 }
 
-static int decode(IsthmusDecoder *decoder, const Context *context, const IsthmusModel *model, int scale,
-                  const Picture *picture) {
-    const IsthmusInfo *info = &decoder->info;
-    const Container *container = &decoder->container;
-    if (*info->model_id &&
-        (model = isth_model_for_file(context, &container->header, model ? model : decoder->opened,
-                                     &decoder->opened)) == NULL)
-        return 0;
-    const int coded_scale = info->coding == ISTHMUS_CODING_PHOTO ? scale : 1;
-    const int holds_alpha = info->coding == ISTHMUS_CODING_GRAPHICS && has_alpha(info->channels);
-    const int colours = container->header.is_neutral ? 1 : colours_of(info->channels);
-    Parts parts = {
-        .coded = picture_of(divide_up(info->width, coded_scale), divide_up(info->height, coded_scale),
-                            info->has_palette ? 1 : colours + holds_alpha, info->maximum),
-        .palette = info->palette,
-        .factor = scale / coded_scale};
+static int decode(const Context *context, const Plan *plan) {
+    const IsthmusInfo *info = &plan->decoder->info;
+    const Container *container = &plan->decoder->container;
+    Parts parts = {.coded = plan->is_direct ? *plan->picture : plan->coded,
+                   .palette = info->palette,
+                   .factor = plan->scale / plan->coded_scale};
     /* Alpha can fail, and is the quicker part, so it comes first. */
-    if (!holds_alpha && !info->has_palette && info->finest_alpha_scale &&
-        coded_scale >= info->finest_alpha_scale &&
-        !(isth_read_alpha(context, container, info->maximum, coded_scale, &parts.alpha) &&
-          read_hidden_colour(context, container, &parts)))
-        return 0;
-    if (parts.factor == 1 && !parts.hidden.size && picture->channels == parts.coded.channels &&
-        picture->maximum == info->maximum)
-        return decode_segments(context, container, model, scale, picture) &&
-               check_indices(context, info, picture);
-    return isth_allocate_picture(context, &parts.coded) &&
-           decode_segments(context, container, model, scale, &parts.coded) &&
-           check_indices(context, info, &parts.coded) && isth_compose(context, &parts, picture);
+    if (plan->reads_alpha) {
+        if (!isth_read_alpha(context, container, info->maximum, plan->coded_scale, &parts.alpha)) return 0;
+        if (!read_hidden_colour(context, container, &parts)) return 0;
+    }
+    if (!plan->is_direct && !isth_allocate_picture(context, &parts.coded)) return 0;
+    if (!decode_segments(context, plan, &parts.coded)) return 0;
+    if (info->has_palette && isth_exceeds(&parts.coded, (int)(info->palette.size / 4) - 1))
+        return isth_fail(context, ISTHMUS_DAMAGED, "the file is damaged: an index lies past its palette");
+    return plan->is_direct ? 1 : isth_compose(context, &parts, plan->picture);
+}
+
+static uint64_t decoding_memory(const Context *context, const void *argument) {
+    const Plan *plan = argument;
+    const Container *container = &plan->decoder->container;
+    const Picture *coded = &plan->coded;
+    uint64_t kept =
+        SMALL_ALLOCATIONS + isth_metadata_reading_memory(context, container) + picture_bytes(plan->picture);
+    uint64_t work = segments_memory(context, plan);
+    if (!plan->is_direct) work += picture_bytes(coded) + isth_compose_memory(context, coded);
+    if (plan->reads_alpha) {
+        kept += picture_bytes(coded) / (uint64_t)coded->channels;
+        work =
+            most_of(work, isth_alpha_reading_memory(context, container, coded->maximum, plan->coded_scale));
+    }
+    return kept + work;
+}
+
+static int decode_within_limits(IsthmusDecoder *decoder, const Context *context, const IsthmusModel *model,
+                                int scale, const Picture *picture) {
+    Plan plan;
+    if (!check_request(decoder, scale, picture)) return 0;
+    if (!make_plan(decoder, model, scale, picture, &plan)) return 0;
+    if (!isth_fit_memory(&decoder->handle, decoding_memory, &plan)) return 0;
+    return decode(context, &plan);
 }
 
 IsthmusStatus isthmus_decode(IsthmusDecoder *decoder, const IsthmusModel *model, int scale,
                              const IsthmusPicture *picture, IsthmusError *error) {
     Pool pool;
     const Context context = scope_in(&decoder->handle.context, &pool);
-    if (check_request(decoder, scale, picture)) decode(decoder, &context, model, scale, picture);
+    decode_within_limits(decoder, &context, model, scale, picture);
     isth_pool_empty(&pool);
+    return isth_finish(&decoder->handle, error);
+}
+
+static uint64_t memory_to_decode(IsthmusDecoder *decoder, const IsthmusModel *model, int scale) {
+    Picture picture;
+    Plan plan;
+    if (!set_out(decoder, scale, &picture)) return 0;
+    if (!make_plan(decoder, model, scale, &picture, &plan)) return 0;
+    return decoding_memory(&decoder->handle.context, &plan);
+}
+
+IsthmusStatus isthmus_memory_to_decode(IsthmusDecoder *decoder, const IsthmusModel *model, int scale,
+                                       uint64_t *bytes, IsthmusError *error) {
+    *bytes = memory_to_decode(decoder, model, scale);
     return isth_finish(&decoder->handle, error);
 }
 

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "api/choice.h"
+#include "api/encoding_memory.h"
 #include "api/hidden.h"
 #include "container/alpha.h"
 #include "container/flat_areas.h"
@@ -11,6 +12,8 @@
 #include "photo/photo.h"
 
 enum { FEWEST_HIDDEN = 16 }; /* fewer pixels make no halo */
+
+enum { LEARNED_CODINGS = ISTHMUS_CODING_LOSSLESS + 1 };
 
 /* What a coding needs of the source, whatever the options. */
 typedef struct {
@@ -24,7 +27,7 @@ struct IsthmusEncoder {
     IsthmusSource source;
     Container common;
     Prepared prepared[ISTHMUS_CODING_GRAPHICS + 1];
-    IsthmusModel *defaults[ISTHMUS_CODING_LOSSLESS + 1]; /* once they have been needed */
+    IsthmusModel *defaults[LEARNED_CODINGS]; /* once they have been needed */
     uint8_t maximum[2], hidden_colour[3];
     const uint8_t *file; /* the latest */
 };
@@ -33,7 +36,9 @@ void isthmus_default_options(IsthmusOptions *options) {
     *options = (IsthmusOptions){.content = ISTHMUS_AUTO, .quality = 75, .step = -1, .max_error = -1};
 }
 
-static int is_neutral(const Picture picture) {
+int isthmus_is_neutral(const IsthmusPicture *given) {
+    const Picture picture = *given;
+    if (picture.channels < 3) return 0;
     for (int y = 0; y < picture.height; y++) {
         const void *row = picture_row(&picture, y);
         for (ptrdiff_t at = 0; at < (ptrdiff_t)picture.width * picture.channels; at += picture.channels)
@@ -44,20 +49,29 @@ static int is_neutral(const Picture picture) {
     return 1;
 }
 
-static int check_source(const Context *context, const IsthmusSource *source) {
+/* All but the samples. */
+static int check_description(const Context *context, const IsthmusSource *source) {
     const Picture *picture = &source->picture;
     const size_t entries = source->palette.size / 4;
-    if (!isth_check_picture(context, picture) ||
-        !isth_check_size(context, (uint64_t)picture->width, (uint64_t)picture->height,
+    if (!isth_check_shape(context, picture)) return 0;
+    if (!isth_check_size(context, (uint64_t)picture->width, (uint64_t)picture->height,
                          context->settings->max_pixels))
         return 0;
     if (source->palette.size &&
         (source->palette.size % 4 || entries > 256 || picture->channels > 1 || picture->maximum > 255))
         return isth_fail(context, ISTHMUS_BAD_ARGUMENT,
                          "a palette is 1 to 256 RGBA entries, for one channel of 8 bits");
-    const int most = entries ? (int)entries - 1 : picture->maximum;
-    return !isth_exceeds(picture, most) ||
-           isth_fail(context, ISTHMUS_BAD_ARGUMENT, "the picture has a sample above its maximum of %d", most);
+    return 1;
+}
+
+static int check_source(const Context *context, const IsthmusSource *source) {
+    const Picture *picture = &source->picture;
+    if (!isth_check_picture(context, picture) || !check_description(context, source)) return 0;
+    const int most = source->palette.size ? (int)(source->palette.size / 4) - 1 : picture->maximum;
+    if (isth_exceeds(picture, most))
+        return isth_fail(context, ISTHMUS_BAD_ARGUMENT, "the picture has a sample above its maximum of %d",
+                         most);
+    return 1;
 }
 
 static int start_container(IsthmusEncoder *encoder) {
@@ -74,10 +88,12 @@ static int start_container(IsthmusEncoder *encoder) {
         for (size_t i = 3; i < source->palette.size; i += 4)
             if (source->palette.data[i] < 255) header->channels = 4;
         add_chunk(container, CHUNK_PALETTE, 0, source->palette);
-    } else if (picture->channels < 3 ? source->as_rgb : is_neutral(*picture)) {
-        header->is_neutral = 1, header->channels = 3 + has_alpha(picture->channels);
+    } else if (picture->channels < 3 ? source->as_rgb : isthmus_is_neutral(picture)) {
+        header->is_neutral = 1;
+        header->channels = 3 + has_alpha(picture->channels);
     }
-    encoder->maximum[0] = (uint8_t)(picture->maximum >> 8), encoder->maximum[1] = (uint8_t)picture->maximum;
+    encoder->maximum[0] = (uint8_t)(picture->maximum >> 8);
+    encoder->maximum[1] = (uint8_t)picture->maximum;
     if (header->is_deep && picture->maximum < 65535)
         add_chunk(container, CHUNK_MAXIMUM, 0, (Bytes){encoder->maximum, 2});
     return isth_add_metadata(&encoder->handle.context, container, &source->metadata);
@@ -91,7 +107,10 @@ IsthmusStatus isthmus_encoder_open(IsthmusEncoder **result, const IsthmusSource 
     if (!encoder) return error->status;
     encoder->source = *source;
     if (check_source(&encoder->handle.context, source)) start_container(encoder);
-    if (isth_finish(&encoder->handle, error) != ISTHMUS_OK) isthmus_encoder_close(encoder), *result = NULL;
+    if (isth_finish(&encoder->handle, error) != ISTHMUS_OK) {
+        isthmus_encoder_close(encoder);
+        *result = NULL;
+    }
     return error->status;
 }
 
@@ -142,45 +161,57 @@ static int check_options(const Context *context, const IsthmusSource *source, co
                         : (unsigned)options->content > ISTHMUS_GRAPHICS                     ? "content"
                                                                                             : NULL;
     if (wrong) return isth_fail(context, ISTHMUS_BAD_ARGUMENT, "the option %s is out of range", wrong);
-    return options->max_error >= 0 || source->picture.maximum == 255 ||
-           isth_fail(context, ISTHMUS_BAD_ARGUMENT, "more than 8 bits a sample need a max_error");
+    if (options->max_error < 0 && source->picture.maximum > 255)
+        return isth_fail(context, ISTHMUS_BAD_ARGUMENT, "more than 8 bits a sample need a max_error");
+    return 1;
 }
 
-/* `*model` is NULL only if the options ask for graphics. */
+/* The learned coding's: the options', or else the default, which is `kept` for the next time. It is NULL only
+ * if the options ask for graphics. */
+static int find_model(const Context *context, Request *request, IsthmusModel **kept) {
+    const IsthmusOptions *options = request->options;
+    if (!check_options(context, request->source, options)) return 0;
+    if (options->content == ISTHMUS_GRAPHICS) return 1;
+    const IsthmusCoding coding = isth_learned_coding(request->source, options);
+    request->model =
+        isth_model_for_coding(context, coding, options->model ? options->model : kept[coding], kept + coding);
+    return request->model != NULL;
+}
+
 static int choose(IsthmusEncoder *encoder, const Context *context, const IsthmusOptions *options,
                   const IsthmusModel **model, Choice *choice) {
-    if (!check_options(context, &encoder->source, options)) return 0;
-    const IsthmusCoding learned = isth_learned_coding(&encoder->source, options);
-    IsthmusModel **kept = encoder->defaults + learned;
-    *model = options->content == ISTHMUS_GRAPHICS
-                 ? NULL
-                 : isth_model_for_coding(context, learned, options->model ? options->model : *kept, kept);
-    return !has_failed(context) &&
-           isth_choose(context, &encoder->source, coded_colours(encoder), options, *model, choice);
+    Request request = {&encoder->source, options, NULL};
+    if (!find_model(context, &request, encoder->defaults)) return 0;
+    if (!isth_fit_memory(&encoder->handle, isth_encoding_memory, &request)) return 0;
+    *model = request.model;
+    return isth_choose(context, &encoder->source, coded_colours(encoder), options, *model, choice);
 }
 
 static int encode(IsthmusEncoder *encoder, const Context *context, const IsthmusOptions *options,
                   Writer *file) {
     Choice choice;
     const IsthmusModel *model;
-    Prepared *prepared =
-        choose(encoder, context, options, &model, &choice) ? prepare(encoder, choice.coding) : NULL;
+    if (!choose(encoder, context, options, &model, &choice)) return 0;
+    const Prepared *prepared = prepare(encoder, choice.coding);
     if (!prepared) return 0;
     Container container = prepared->container;
     Header *header = &container.header;
     if (choice.coding != ISTHMUS_CODING_GRAPHICS) memcpy(header->model_id, model->id, ID_BYTES);
     if (choice.coding == ISTHMUS_CODING_PHOTO) {
         header->parameter = options->step < 0 ? isthmus_model_step(model, options->quality) : options->step;
-        isth_encode_photo(context, model, &prepared->picture, prepared->colours, options->step < 0, &container);
+        isth_encode_photo(context, model, &prepared->picture, prepared->colours, options->step < 0,
+                          &container);
     } else {
         Writer stream = {.context = context};
         if (choice.coding == ISTHMUS_CODING_GRAPHICS)
             isth_encode_graphics(&stream, &prepared->picture, choice.bound);
         else
             isth_encode_lossless(&stream, model, &prepared->picture, choice.bound);
-        header->parameter = choice.bound, container.segments[SEGMENTS - 1] = written(&stream);
+        header->parameter = choice.bound;
+        container.segments[SEGMENTS - 1] = written(&stream);
     }
-    return !has_failed(context) && isth_write_container(file, &container);
+    if (has_failed(context)) return 0;
+    return isth_write_container(file, &container);
 }
 
 IsthmusStatus isthmus_encode(IsthmusEncoder *encoder, const IsthmusOptions *options, IsthmusBytes *file,
@@ -193,7 +224,8 @@ IsthmusStatus isthmus_encode(IsthmusEncoder *encoder, const IsthmusOptions *opti
     release(writer.context, encoder->file);
     encode(encoder, &context, options ? options : &defaults, &writer);
     isth_pool_empty(&pool);
-    encoder->file = writer.data, *file = written(&writer);
+    encoder->file = writer.data;
+    *file = written(&writer);
     return isth_finish(&encoder->handle, error);
 }
 
@@ -222,8 +254,27 @@ IsthmusStatus isthmus_encoder_overhead(IsthmusEncoder *encoder, size_t *size, Is
     return isth_finish(&encoder->handle, error);
 }
 
+static uint64_t memory_to_encode(const Context *context, Request *request, IsthmusModel **opened) {
+    if (!check_description(context, request->source)) return 0;
+    if (!find_model(context, request, opened)) return 0;
+    return isth_encoding_memory(context, request);
+}
+
+IsthmusStatus isthmus_memory_to_encode(uint64_t *bytes, const IsthmusSource *source,
+                                       const IsthmusOptions *options, const IsthmusSettings *settings,
+                                       IsthmusError *error) {
+    IsthmusOptions defaults;
+    isthmus_default_options(&defaults);
+    Handle handle;
+    Request request = {source, options ? options : &defaults, NULL};
+    IsthmusModel *opened[LEARNED_CODINGS] = {NULL};
+    *bytes = isth_start(&handle, settings) ? memory_to_encode(&handle.context, &request, opened) : 0;
+    for (int coding = 0; coding < LEARNED_CODINGS; coding++) isthmus_model_close(opened[coding]);
+    return isth_finish(&handle, error);
+}
+
 void isthmus_encoder_close(IsthmusEncoder *encoder) {
-    for (int coding = 0; encoder && coding <= ISTHMUS_CODING_LOSSLESS; coding++)
+    for (int coding = 0; encoder && coding < LEARNED_CODINGS; coding++)
         isthmus_model_close(encoder->defaults[coding]);
     isth_close_handle((Handle *)encoder);
 }

@@ -6,43 +6,94 @@
 #include "jpeg/jpeg.h"
 
 /* Someone may delete the original on the strength of this, so it is the decoder that is asked. */
-static int comes_back(const Context *context, const IsthmusModel *model, Bytes stream, Bytes original) {
+static int comes_back(const Context *context, const IsthmusModel *model, Bytes stream, const Header *header,
+                      Bytes original) {
     Pool pool;
     IsthmusError error = {ISTHMUS_OK, ""};
     Context trial = scope_in(context, &pool);
     trial.error = &error;
     Writer restored = {.context = &trial};
-    const int is_same = isth_decode_jpeg(&restored, model, stream) && restored.size == original.size &&
+    isth_decode_jpeg(&restored, model, stream, header);
+    const int is_same = !error.status && restored.size == original.size &&
                         !memcmp(restored.data, original.data, original.size);
     isth_pool_empty(&pool);
-    if (error.status == ISTHMUS_CANCELLED || error.status == ISTHMUS_OUT_OF_MEMORY) *context->error = error;
+    if (error.status != ISTHMUS_OK && error.status != ISTHMUS_DAMAGED) *context->error = error;
     return is_same;
 }
 
-static int encode(const Context *context, const IsthmusJpeg *jpeg, const IsthmusModel *model,
-                  IsthmusStoredJpeg *stored, Writer *file) {
-    const Bytes original = jpeg->file;
+/* Checks that the file can be stored, and measures it. */
+static int admit(const Context *context, Bytes file, Header *header) {
+    if (file.size < 2 || file.data[0] != 0xFF || file.data[1] != 0xD8)
+        return isth_fail(context, ISTHMUS_UNSUPPORTED, "the file is not a JPEG");
+    if (file.size > ISTHMUS_MAX_JPEG_BYTES)
+        return isth_fail(context, ISTHMUS_OVER_LIMIT, "the JPEG is over the limit of %llu bytes",
+                         (unsigned long long)ISTHMUS_MAX_JPEG_BYTES);
+    isth_measure_jpeg(file, header);
+    return isth_check_size(context, (uint64_t)header->width, (uint64_t)header->height,
+                           context->settings->max_pixels);
+}
+
+void isthmus_jpeg_size(IsthmusBytes jpeg, int *width, int *height) {
+    Header header;
+    isth_measure_jpeg(jpeg, &header);
+    *width = header.width;
+    *height = header.height;
+}
+
+static uint64_t storing_memory(const Context *context, const void *file) {
+    return SMALL_ALLOCATIONS + isth_jpeg_storing_memory(context, *(const Bytes *)file);
+}
+
+IsthmusStatus isthmus_memory_to_store_jpeg(uint64_t *bytes, IsthmusBytes jpeg,
+                                           const IsthmusSettings *settings, IsthmusError *error) {
+    Handle handle;
+    Header header;
+    *bytes = 0;
+    if (isth_start(&handle, settings) && admit(&handle.context, jpeg, &header))
+        *bytes = storing_memory(&handle.context, &jpeg);
+    return isth_finish(&handle, error);
+}
+
+typedef struct {
+    Handle handle;
+    IsthmusStoredJpeg stored;
+    IsthmusModel *opened; /* the default model, if none was given */
+} Storing;
+
+static int write_stream(Writer *stream, const IsthmusModel *model, const Header *header, Bytes original,
+                        const char **obstacle) {
+    const Context *context = stream->context;
+    if (!isth_encode_jpeg(stream, model, original, obstacle)) return 0;
+    if (comes_back(context, model, written(stream), header, original)) return 1;
+    stream->size = 0;
+    if (has_failed(context) || !isth_encode_jpeg(stream, NULL, original, obstacle)) return 0;
+    if (!comes_back(context, model, written(stream), header, original))
+        return isth_fail(context, ISTHMUS_DAMAGED, "the JPEG did not come back as it was");
+    *obstacle = "did not come back from its coefficients";
+    return 1;
+}
+
+static int store(Storing *storing, const Context *context, const IsthmusJpeg *jpeg,
+                 const IsthmusModel *model) {
     Container container = {.header = {.coding = ISTHMUS_CODING_JPEG, .parameter = jpeg->is_stripped != 0}};
     Header *header = &container.header;
-    isth_measure_jpeg(original, header);
-    const int width = header->width;
-    if (jpeg->is_sideways) header->width = header->height, header->height = width;
+    if (!admit(context, jpeg->file, header)) return 0;
+    if (!isth_fit_memory(&storing->handle, storing_memory, &jpeg->file)) return 0;
+    model = isth_model_for_coding(context, ISTHMUS_CODING_JPEG, model, &storing->opened);
+    if (!model) return 0;
     memcpy(header->model_id, model->id, ID_BYTES);
-    Writer stream = {.context = context};
-    if (!isth_check_size(context, (uint64_t)header->width, (uint64_t)header->height,
-                         context->settings->max_pixels) ||
-        !isth_add_metadata(context, &container, &(IsthmusMetadata){.digest = jpeg->digest}) ||
-        !isth_encode_jpeg(&stream, model, original, &stored->obstacle))
-        return 0;
-    if (!comes_back(context, model, written(&stream), original)) {
-        stream.size = 0;
-        if (!isth_encode_jpeg(&stream, NULL, original, &stored->obstacle) ||
-            !comes_back(context, model, written(&stream), original))
-            return isth_fail(context, ISTHMUS_DAMAGED, "the JPEG did not come back as it was");
-        stored->obstacle = "did not come back from its coefficients";
+    if (jpeg->is_sideways) {
+        const int width = header->width;
+        header->width = header->height;
+        header->height = width;
     }
+    Writer stream = {.context = context}, file = {.context = &storing->handle.context};
+    if (!isth_add_metadata(context, &container, &(IsthmusMetadata){.digest = jpeg->digest})) return 0;
+    if (!write_stream(&stream, model, header, jpeg->file, &storing->stored.obstacle)) return 0;
     container.segments[SEGMENTS - 1] = written(&stream);
-    return isth_write_container(file, &container);
+    if (!isth_write_container(&file, &container)) return 0;
+    storing->stored.file = written(&file);
+    return 1;
 }
 
 IsthmusStatus isthmus_store_jpeg(IsthmusStoredJpeg **result, const IsthmusJpeg *jpeg,
@@ -51,29 +102,18 @@ IsthmusStatus isthmus_store_jpeg(IsthmusStoredJpeg **result, const IsthmusJpeg *
     IsthmusError unread;
     if (!error) error = &unread;
     *result = NULL;
-    struct {
-        Handle handle;
-        IsthmusStoredJpeg stored;
-    } *owner = isth_open_handle(sizeof *owner, settings, error);
-    if (!owner) return error->status;
+    Storing *storing = isth_open_handle(sizeof *storing, settings, error);
+    if (!storing) return error->status;
     Pool pool;
-    const Context context = scope_in(&owner->handle.context, &pool);
-    Writer file = {.context = &owner->handle.context};
-    IsthmusModel *opened = NULL;
-    if (jpeg->file.size < 2 || jpeg->file.data[0] != 0xFF || jpeg->file.data[1] != 0xD8)
-        isth_fail(&context, ISTHMUS_UNSUPPORTED, "the file is not a JPEG");
-    else if (jpeg->file.size > ISTHMUS_MAX_JPEG_BYTES)
-        isth_fail(&context, ISTHMUS_OVER_LIMIT, "the JPEG is over the limit of %llu bytes",
-                  (unsigned long long)ISTHMUS_MAX_JPEG_BYTES);
-    else if ((model = isth_model_for_coding(&context, ISTHMUS_CODING_JPEG, model, &opened)) != NULL)
-        encode(&context, jpeg, model, &owner->stored, &file);
-    isthmus_model_close(opened);
+    const Context context = scope_in(&storing->handle.context, &pool);
+    store(storing, &context, jpeg, model);
+    isthmus_model_close(storing->opened);
     isth_pool_empty(&pool);
-    owner->stored.file = written(&file), owner->stored.owner = owner;
-    if (isth_finish(&owner->handle, error) == ISTHMUS_OK)
-        *result = &owner->stored;
+    storing->stored.owner = storing;
+    if (isth_finish(&storing->handle, error) == ISTHMUS_OK)
+        *result = &storing->stored;
     else
-        isth_close_handle(&owner->handle);
+        isth_close_handle(&storing->handle);
     return error->status;
 }
 
@@ -81,8 +121,8 @@ void isthmus_stored_jpeg_close(IsthmusStoredJpeg *stored) {
     isth_close_handle(stored ? stored->owner : NULL);
 }
 
-static int restore(IsthmusDecoder *decoder, const IsthmusModel *model, Writer *file) {
-    const Context *context = file->context;
+static int check_restorable(const IsthmusDecoder *decoder) {
+    const Context *context = &decoder->handle.context;
     const IsthmusInfo *info = &decoder->info;
     if (info->coding != ISTHMUS_CODING_JPEG)
         return isth_fail(context, ISTHMUS_BAD_ARGUMENT,
@@ -91,10 +131,34 @@ static int restore(IsthmusDecoder *decoder, const IsthmusModel *model, Writer *f
         return isth_fail(context, ISTHMUS_DAMAGED, "the file is cut short: a JPEG needs its first %llu bytes",
                          (unsigned long long)info->prefix_sizes[0]);
     return isth_check_size(context, (uint64_t)info->width, (uint64_t)info->height,
-                           context->settings->max_pixels) &&
-           (model = isth_model_for_file(context, &decoder->container.header, model ? model : decoder->opened,
-                                        &decoder->opened)) != NULL &&
-           isth_decode_jpeg(file, model, decoder->container.segments[SEGMENTS - 1]);
+                           context->settings->max_pixels);
+}
+
+static uint64_t restoring_memory(const Context *context, const void *argument) {
+    const Container *container = argument;
+    return SMALL_ALLOCATIONS + isth_metadata_reading_memory(context, container) +
+           isth_jpeg_restoring_memory(context, container->segments[SEGMENTS - 1], &container->header);
+}
+
+static int restore(IsthmusDecoder *decoder, const IsthmusModel *model, Writer *file) {
+    const Container *container = &decoder->container;
+    if (!check_restorable(decoder)) return 0;
+    model = isth_model_for_file(file->context, &container->header, model ? model : decoder->opened,
+                                &decoder->opened);
+    if (!model) return 0;
+    if (!isth_fit_memory(&decoder->handle, restoring_memory, container)) return 0;
+    return isth_decode_jpeg(file, model, container->segments[SEGMENTS - 1], &container->header);
+}
+
+IsthmusStatus isthmus_memory_to_restore(IsthmusDecoder *decoder, uint64_t *bytes, IsthmusError *error) {
+    *bytes = check_restorable(decoder) ? restoring_memory(&decoder->handle.context, &decoder->container) : 0;
+    return isth_finish(&decoder->handle, error);
+}
+
+IsthmusStatus isthmus_restored_size(IsthmusDecoder *decoder, uint64_t *size, IsthmusError *error) {
+    const Bytes stream = decoder->container.segments[SEGMENTS - 1];
+    *size = check_restorable(decoder) ? isth_jpeg_restored_size(&decoder->handle.context, stream) : 0;
+    return isth_finish(&decoder->handle, error);
 }
 
 IsthmusStatus isthmus_restore(IsthmusDecoder *decoder, const IsthmusModel *model, IsthmusBytes *jpeg,

@@ -8,9 +8,11 @@ IsthmusStatus isthmus_strip(IsthmusDecoder *decoder, IsthmusBytes *file, Isthmus
     Container stripped = *whole;
     stripped.chunk_count = 0;
     int is_partial = whole->segment_count < SEGMENTS;
-    for (const Chunk *chunk = whole->chunks; chunk < whole->chunks + whole->chunk_count; chunk++)
-        if (!isth_is_private(chunk->kind))
-            stripped.chunks[stripped.chunk_count++] = *chunk, is_partial |= chunk->is_missing;
+    for (const Chunk *chunk = whole->chunks; chunk < whole->chunks + whole->chunk_count; chunk++) {
+        if (isth_is_private(chunk->kind)) continue;
+        stripped.chunks[stripped.chunk_count++] = *chunk;
+        is_partial |= chunk->is_missing;
+    }
     Writer writer = {.context = context};
     if (is_partial)
         isth_fail(context, ISTHMUS_DAMAGED, "the file is cut short: it stops inside its picture");

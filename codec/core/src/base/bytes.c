@@ -8,7 +8,8 @@ Bytes isth_read_bytes(Reader *reader, uint64_t count) {
                   reader->name);
     if (has_failed(reader->context) || !count) return (Bytes){reader->rest.data, 0};
     const Bytes taken = {reader->rest.data, (size_t)count};
-    reader->rest.data += taken.size, reader->rest.size -= taken.size;
+    reader->rest.data += taken.size;
+    reader->rest.size -= taken.size;
     return taken;
 }
 
@@ -21,7 +22,7 @@ uint32_t isth_read_integer(Reader *reader, int size) {
 
 uint64_t isth_read_varint(Reader *reader) {
     uint64_t value = 0;
-    for (int shift = 0; shift < 35; shift += 7) {
+    for (int shift = 0; shift < 7 * LONGEST_VARINT; shift += 7) {
         const uint64_t byte = isth_read_integer(reader, 1);
         value |= (byte & 0x7F) << shift;
         if (byte >= 0x80) continue;
@@ -46,7 +47,8 @@ uint8_t *isth_reserve(Writer *writer, uint64_t count) {
         if (!data) return NULL;
         if (writer->size) memcpy(data, writer->data, writer->size);
         release(writer->context, writer->data);
-        writer->data = data, writer->capacity = (size_t)capacity;
+        writer->data = data;
+        writer->capacity = (size_t)capacity;
     }
     return writer->data + writer->size;
 }
@@ -70,8 +72,8 @@ void isth_write_varint(Writer *writer, uint64_t value) {
 }
 
 int isth_inflate(const Context *context, Bytes stream, uint8_t *output, size_t size, const char *name) {
-    return context->settings->inflate(context->settings->user, stream, output, size) ||
-           isth_fail(context, ISTHMUS_DAMAGED,
+    if (context->settings->inflate(context->settings->user, stream, output, size)) return 1;
+    return isth_fail(context, ISTHMUS_DAMAGED,
                      "the file is damaged: its %s does not unpack to the stated size", name);
 }
 
@@ -79,8 +81,9 @@ int isth_write_deflated(Writer *writer, Bytes input, int level, int runs_only) {
     const IsthmusSettings *settings = writer->context->settings;
     const uint64_t capacity = (uint64_t)input.size + input.size / 4 + 64; /* above any deflater's worst */
     uint8_t *to = isth_reserve(writer, capacity);
-    const size_t size =
-        to ? settings->deflate(settings->user, input, level, runs_only, to, (size_t)capacity) : 0;
+    if (!to) return 0;
+    const size_t size = settings->deflate(settings->user, input, level, runs_only, to, (size_t)capacity);
+    if (!size) return isth_fail(writer->context, ISTHMUS_OUT_OF_MEMORY, "the host could not run DEFLATE");
     writer->size += size;
-    return size || isth_fail(writer->context, ISTHMUS_OUT_OF_MEMORY, "the host could not run DEFLATE");
+    return 1;
 }

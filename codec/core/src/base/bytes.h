@@ -7,6 +7,8 @@
 
 typedef IsthmusBytes Bytes;
 
+enum { LONGEST_VARINT = 5 };
+
 /* After a failure it gives zeros and empty bytes. */
 typedef struct {
     const Context *context;

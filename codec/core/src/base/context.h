@@ -20,11 +20,15 @@ typedef struct {
     const Kernels *kernels;
     Pool *pool;
     IsthmusError *error;
+    const struct Job *job; /* the isth_parallel call that this is a task of; or NULL */
+    struct Probes *probes; /* see probes.h; or NULL */
 } Context;
 
 /* The first member of every public handle. */
 typedef struct {
-    IsthmusSettings settings;
+    IsthmusSettings settings; /* with as many threads as the memory allows */
+    int most_threads;
+    Budget budget;
     Pool pool;
     IsthmusError error;
     Context context;
@@ -45,11 +49,30 @@ __attribute__((format(printf, 3, 4)))
 #endif
 int isth_fail(const Context *context, IsthmusStatus status, const char *format, ...);
 
+/* Reports a refused allocation, by the host or by the limit. */
 int isth_out_of_memory(const Context *context);
 
 static inline int has_failed(const Context *context) { return context->error->status != ISTHMUS_OK; }
 
-/* Long loops ask once a row. */
+/* Sets the handle's threads to the most with which estimate(context, argument) is within the limit. Fails if
+ * even one is too many. */
+typedef uint64_t (*Estimate)(const Context *context, const void *argument);
+int isth_fit_memory(Handle *handle, Estimate estimate, const void *argument);
+/* The settings for a handle that is opened during a call: its limit is what the call has not used. */
+IsthmusSettings isth_nested_settings(const Context *context);
+/* Fails if `needed` bytes are over the limit. */
+int isth_check_memory(const Context *context, uint64_t needed);
+
+/* For estimates. Each allows this much for what is too small to count. */
+enum { SMALL_ALLOCATIONS = 1 << 18 };
+
+static inline uint64_t most_of(uint64_t a, uint64_t b) { return a > b ? a : b; }
+
+static inline uint64_t tasks_at_once(const Context *context, int count) {
+    return (uint64_t)smaller(context->settings->threads, count);
+}
+
+/* Long loops ask once a row. It fails once the host cancels, or another task of the same job has failed. */
 int isth_may_go_on(const Context *context);
 
 void *isth_allocate(const Context *context, uint64_t count, size_t size);
@@ -61,12 +84,14 @@ static inline void release(const Context *context, const void *memory) {
 
 /* The same context with a new pool, which the caller empties. */
 static inline Context scope_in(const Context *context, Pool *pool) {
-    *pool = (Pool){context->pool->allocator, NULL};
-    return (Context){context->settings, context->kernels, pool, context->error};
+    *pool = (Pool){context->pool->budget, NULL};
+    Context scope = *context;
+    scope.pool = pool;
+    return scope;
 }
 
 /* Runs `count` tasks on the host's threads. What a task allocates from its own context is freed when it
- * returns, and it must not use the caller's. Of several failures, the first task's is reported. */
+ * returns, and it must not use the caller's. A failure stops the others, and is reported. */
 typedef int (*Task)(const Context *context, void *argument, int index);
 int isth_parallel(const Context *context, int count, Task task, void *argument);
 

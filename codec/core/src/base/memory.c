@@ -2,7 +2,9 @@
 
 #include <string.h>
 
-#if defined(__has_feature)
+#if defined(__SANITIZE_ADDRESS__)
+#include <sanitizer/asan_interface.h>
+#elif defined(__has_feature)
 #if __has_feature(address_sanitizer)
 #include <sanitizer/asan_interface.h>
 #endif
@@ -13,19 +15,34 @@
 
 enum { LINE = 64 };
 
+/* Small enough to index, and for the budget's sum not to overflow. */
+#define LARGEST_BLOCK (sizeof(size_t) > 4 ? (uint64_t)1 << 48 : (uint64_t)PTRDIFF_MAX)
+
 /* Lies at the start of what the host gave. The byte before the caller's memory says how far back that is. */
 typedef struct Block {
     struct Block *next, **link;
     Pool *branch;
+    size_t size;
 } Block;
+
+static Block *take_block(Budget *budget, size_t size) {
+    const uint64_t held = (uint64_t)counter_add(&budget->held, (int64_t)size) + size;
+    Block *block = NULL;
+    if (budget->limit && held > budget->limit)
+        counter_add(&budget->refusals, 1);
+    else
+        block = budget->allocator.allocate(budget->allocator.user, size);
+    if (!block) counter_add(&budget->held, -(int64_t)size);
+    return block;
+}
 
 void *isth_pool_allocate(Pool *pool, uint64_t count, size_t size) {
     const size_t extra = sizeof(Block) + LINE;
-    if (size && count > (PTRDIFF_MAX - extra) / size) return NULL;
+    if (size && count > (LARGEST_BLOCK - extra) / size) return NULL;
     const size_t bytes = (size_t)count * size;
-    Block *block = pool->allocator.allocate(pool->allocator.user, bytes + extra);
+    Block *block = take_block(pool->budget, bytes + extra);
     if (!block) return NULL;
-    *block = (Block){pool->blocks, &pool->blocks, NULL};
+    *block = (Block){pool->blocks, &pool->blocks, NULL, bytes + extra};
     if (block->next) block->next->link = &block->next;
     pool->blocks = block;
     const size_t offset = extra - ((uintptr_t)block + extra) % LINE;
@@ -42,15 +59,18 @@ static Block *block_of(const void *memory) {
 Pool *isth_pool_branch(Pool *pool) {
     Pool *branch = isth_pool_allocate(pool, 1, sizeof *branch);
     if (!branch) return NULL;
-    *branch = (Pool){pool->allocator, NULL};
-    return block_of(branch)->branch = branch;
+    *branch = (Pool){pool->budget, NULL};
+    block_of(branch)->branch = branch;
+    return branch;
 }
 
 static void release_block(Pool *pool, Block *block) {
     if (block->branch) isth_pool_empty(block->branch);
     *block->link = block->next;
     if (block->next) block->next->link = block->link;
-    pool->allocator.release(pool->allocator.user, block);
+    Budget *budget = pool->budget;
+    counter_add(&budget->held, -(int64_t)block->size);
+    budget->allocator.release(budget->allocator.user, block);
 }
 
 void isth_pool_release(Pool *pool, const void *memory) {

@@ -2,16 +2,25 @@
 #ifndef ISTHMUS_MEMORY_H
 #define ISTHMUS_MEMORY_H
 
+#include "base/counter.h"
 #include "isthmus.h"
+
+/* What all the pools of one handle draw on, from any thread. */
+typedef struct {
+    IsthmusAllocator allocator;
+    uint64_t limit; /* 0 for none */
+    Counter held;
+    Counter refusals; /* because of the limit, during this call */
+} Budget;
 
 /* A pool serves one thread at a time, and must not move while it holds anything. */
 typedef struct {
-    IsthmusAllocator allocator;
+    Budget *budget;
     struct Block *blocks;
 } Pool;
 
-/* On a cache line. NULL if the host refuses, or if the product is too large to index: callers work out
- * `count` in 64 bits, so that it cannot wrap where size_t has 32. */
+/* On a cache line. NULL if the budget or the host refuses, or if the product is too large to index: callers
+ * work out `count` in 64 bits, so that it cannot wrap where size_t has 32. */
 void *isth_pool_allocate(Pool *pool, uint64_t count, size_t size);
 
 /* A pool that another thread may use, and that goes when `pool` is emptied. */

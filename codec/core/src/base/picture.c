@@ -5,19 +5,26 @@ int isth_allocate_picture(const Context *context, Picture *picture) {
     return picture->samples != NULL;
 }
 
+static int refuse(const Context *context, const char *flaw) {
+    return isth_fail(context, ISTHMUS_BAD_ARGUMENT, "the picture %s", flaw);
+}
+
+int isth_check_shape(const Context *context, const Picture *picture) {
+    if (picture->width < 1 || picture->height < 1) return refuse(context, "has no samples");
+    if (picture->channels < 1 || picture->channels > 4) return refuse(context, "must have 1 to 4 channels");
+    if (picture->maximum < 255 || picture->maximum > 65535)
+        return refuse(context, "must have a maximum from 255 to 65535");
+    return 1;
+}
+
 int isth_check_picture(const Context *context, const Picture *picture) {
-    const char *flaw = NULL;
-    if (!picture->samples || picture->width < 1 || picture->height < 1)
-        flaw = "has no samples";
-    else if (picture->channels < 1 || picture->channels > 4)
-        flaw = "must have 1 to 4 channels";
-    else if (picture->maximum < 255 || picture->maximum > 65535)
-        flaw = "must have a maximum from 255 to 65535";
-    else if (picture->stride / sample_size(picture) / picture->channels < picture->width)
-        flaw = "has a stride shorter than its rows";
-    else if (((uintptr_t)picture->samples | (uintptr_t)picture->stride) % (uintptr_t)sample_size(picture))
-        flaw = "has samples that are not aligned";
-    return !flaw || isth_fail(context, ISTHMUS_BAD_ARGUMENT, "the picture %s", flaw);
+    if (!picture->samples) return refuse(context, "has no samples");
+    if (!isth_check_shape(context, picture)) return 0;
+    if (picture->stride / sample_size(picture) / picture->channels < picture->width)
+        return refuse(context, "has a stride shorter than its rows");
+    if (((uintptr_t)picture->samples | (uintptr_t)picture->stride) % (uintptr_t)sample_size(picture))
+        return refuse(context, "has samples that are not aligned");
+    return 1;
 }
 
 int isth_select_channels(const Context *context, const Picture *from, const int *channels, int count,

@@ -42,9 +42,16 @@ static inline Picture picture_of(int width, int height, int channels, int maximu
                      channels, maximum, (ptrdiff_t)width * channels * (maximum > 255 ? 2 : 1)};
 }
 
+/* With tight rows. */
+static inline uint64_t picture_bytes(const Picture *picture) {
+    return (uint64_t)picture->width * (uint64_t)picture->height *
+           (uint64_t)(picture->channels * sample_size(picture));
+}
+
 int isth_allocate_picture(const Context *context, Picture *picture);
 
-/* Checks what a caller of the library filled in. */
+/* These check what a caller of the library filled in: the first, all but the samples and the stride. */
+int isth_check_shape(const Context *context, const Picture *picture);
 int isth_check_picture(const Context *context, const Picture *picture);
 
 /* Whether any sample is above `most`. */

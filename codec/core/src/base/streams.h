@@ -11,6 +11,13 @@ RangeEncoder *isth_open_streams(const Context *context, int count);
 /* Ends the streams, appends them and frees them. */
 int isth_join_streams(Writer *writer, RangeEncoder *streams, int count);
 
+/* The most that `count` streams take, written and joined, for samples of `size` bytes. Noise codes to a
+ * little more than its size; a stream has up to twice the room that it uses, and joining copies it. */
+static inline uint64_t streams_memory(uint64_t size, int count) {
+    enum { FIRST_ROOM = 2048 };
+    return 7 * size / 2 + (uint64_t)count * FIRST_ROOM;
+}
+
 RangeDecoder *isth_split_streams(const Context *context, Bytes bytes, int count);
 /* Fails unless every stream ended where an encoder would have ended it. */
 int isth_check_streams(const Context *context, const RangeDecoder *streams, int count);

@@ -25,8 +25,8 @@ typedef struct {
 
 static Band *cut_bands(const Context *context, const Picture *plane, int *count) {
     const int rows = BAND_PIXELS / plane->width;
-    Band *bands =
-        isth_allocate_zeros(context, (uint64_t)(*count = divide_up(plane->height, rows)), sizeof *bands);
+    *count = divide_up(plane->height, rows);
+    Band *bands = isth_allocate_zeros(context, (uint64_t)*count, sizeof *bands);
     for (int i = 0; bands && i < *count; i++) {
         bands[i].rows = picture_of(plane->width, smaller(rows, plane->height - i * rows), 1, 255);
         bands[i].rows.samples = picture_row(plane, i * rows);
@@ -59,10 +59,14 @@ static int deflate_band(const Context *context, void *bands, int index) {
     size_t least = SIZE_MAX;
     int best = 0;
     /* Runs suit cut-outs; matches suit text and patterns. The trial's rows are evenly spread. */
-    for (int choice = 0; choice < 2 * FILTERS; choice++, trial.size = 0) {
+    for (int choice = 0; choice < 2 * FILTERS; choice++) {
         const size_t size = filter_rows(filtered, &band->rows, choice / 2, larger(1, pixels / TRIAL_PIXELS));
         if (!isth_write_deflated(&trial, (Bytes){filtered, size}, LEVEL, choice % 2)) return 0;
-        if (trial.size < least) least = trial.size, best = choice;
+        if (trial.size < least) {
+            least = trial.size;
+            best = choice;
+        }
+        trial.size = 0;
     }
     band->filter = best / 2;
     if (!isth_write_deflated(&trial, (Bytes){filtered, filter_rows(filtered, &band->rows, band->filter, 1)},
@@ -78,13 +82,16 @@ static int write_deflated(Writer *writer, const Context *scratch, const Picture 
     int count;
     Band *bands = cut_bands(scratch, plane, &count);
     if (!bands) return 0;
-    for (int i = 0; i < count; i++)
-        if ((bands[i].pool = isth_pool_branch(scratch->pool)) == NULL) return isth_out_of_memory(scratch);
+    for (int i = 0; i < count; i++) {
+        bands[i].pool = isth_pool_branch(scratch->pool);
+        if (!bands[i].pool) return isth_out_of_memory(scratch);
+    }
     if (!isth_parallel(scratch, count, deflate_band, bands)) return 0;
     for (int i = 0; i < count; i++) {
         isth_write_integer(writer, (uint32_t)bands[i].filter, 1);
         isth_write_varint(writer, bands[i].stream.size);
         isth_write_bytes(writer, bands[i].stream);
+        isth_pool_empty(bands[i].pool);
     }
     return !has_failed(scratch);
 }
@@ -106,10 +113,12 @@ static int read_deflated(const Context *context, Bytes payload, const Picture *p
     int count;
     Band *bands = cut_bands(context, plane, &count);
     for (int i = 0; bands && i < count; i++) {
-        if ((bands[i].filter = (int)isth_read_integer(&reader, 1)) >= FILTERS) isth_malformed(&reader);
+        bands[i].filter = (int)isth_read_integer(&reader, 1);
+        if (bands[i].filter >= FILTERS) isth_malformed(&reader);
         bands[i].stream = isth_read_bytes(&reader, isth_read_varint(&reader));
     }
-    return read_to_end(&reader) && isth_parallel(context, count, inflate_band, bands);
+    if (!read_to_end(&reader)) return 0;
+    return isth_parallel(context, count, inflate_band, bands);
 }
 
 /* The means of square blocks, rounded as section 6 says. */
@@ -142,10 +151,11 @@ static int add_plane(const Context *context, const Context *scratch, Container *
     const Bytes exact = written(is_deflated ? &deflated : &graphics);
     release(context, is_deflated ? graphics.data : deflated.data);
 
-    Picture small;
-    if (wants_preview && exact.size >= PREVIEW_FROM_BYTES &&
-        !(reduce(scratch, plane, PREVIEW_SCALE, &small) && write_deflated(&preview, scratch, &small)))
-        return 0;
+    if (wants_preview && exact.size >= PREVIEW_FROM_BYTES) {
+        Picture small;
+        if (!reduce(scratch, plane, PREVIEW_SCALE, &small)) return 0;
+        if (!write_deflated(&preview, scratch, &small)) return 0;
+    }
     const int has_preview = preview.size && preview.size <= exact.size / 4;
     if (has_preview) add_chunk(container, CHUNK_ALPHA_PREVIEW, 0, written(&preview));
     add_chunk(container, is_deflated ? CHUNK_ALPHA : CHUNK_GRAPHICS_ALPHA, has_preview ? PREVIEW_SEGMENTS : 0,
@@ -174,20 +184,50 @@ int isth_finest_alpha_scale(const Container *container) {
     return preview_of(container) ? PREVIEW_SCALE : 0;
 }
 
+/* The chunk that serves a scale, and the shape of what it holds. */
+typedef struct {
+    const Chunk *chunk;
+    int scale;
+    Picture plane;
+} Stored;
+
+static Stored stored_for(const Container *container, int maximum, int scale) {
+    Stored stored = {.chunk = scale >= PREVIEW_SCALE ? preview_of(container) : NULL};
+    stored.scale = stored.chunk ? PREVIEW_SCALE : 1;
+    if (!stored.chunk) stored.chunk = isth_find_chunk(container, CHUNK_ALPHA);
+    if (!stored.chunk) stored.chunk = isth_find_chunk(container, CHUNK_GRAPHICS_ALPHA);
+    stored.plane = picture_of(divide_up(container->header.width, stored.scale),
+                              divide_up(container->header.height, stored.scale), 1, maximum);
+    return stored;
+}
+
 int isth_read_alpha(const Context *context, const Container *container, int maximum, int scale,
                     Picture *plane) {
-    const Chunk *preview = scale >= PREVIEW_SCALE ? preview_of(container) : NULL;
-    const Chunk *deflated = preview ? preview : isth_find_chunk(container, CHUNK_ALPHA);
-    const int stored_scale = preview ? PREVIEW_SCALE : 1;
-    Picture stored = picture_of(divide_up(container->header.width, stored_scale),
-                                divide_up(container->header.height, stored_scale), 1, maximum);
-    if (!isth_allocate_picture(context, &stored)) return 0;
-    if (deflated ? !read_deflated(context, deflated->payload, &stored)
-                 : !isth_decode_graphics(context, isth_find_chunk(container, CHUNK_GRAPHICS_ALPHA)->payload,
-                                         0, &stored))
-        return 0;
-    if (scale == stored_scale) return *plane = stored, 1;
-    const int is_reduced = reduce(context, &stored, scale / stored_scale, plane);
-    release(context, stored.samples);
+    Stored stored = stored_for(container, maximum, scale);
+    if (!isth_allocate_picture(context, &stored.plane)) return 0;
+    if (stored.chunk->kind == CHUNK_GRAPHICS_ALPHA)
+        isth_decode_graphics(context, stored.chunk->payload, 0, &stored.plane);
+    else
+        read_deflated(context, stored.chunk->payload, &stored.plane);
+    if (has_failed(context)) return 0;
+    if (scale == stored.scale) {
+        *plane = stored.plane;
+        return 1;
+    }
+    const int is_reduced = reduce(context, &stored.plane, scale / stored.scale, plane);
+    release(context, stored.plane.samples);
     return is_reduced;
+}
+
+uint64_t isth_alpha_writing_memory(const Context *context, const Picture *shape) {
+    const Picture plane = picture_of(shape->width, shape->height, 1, shape->maximum);
+    /* Deflating takes less than the graphics coding, which follows it. */
+    return (1 + ALPHA_KEPT) * picture_bytes(&plane) + isth_graphics_memory(context, &plane, 1);
+}
+
+uint64_t isth_alpha_reading_memory(const Context *context, const Container *container, int maximum,
+                                   int scale) {
+    const Stored stored = stored_for(container, maximum, scale);
+    const int is_graphics = stored.chunk->kind == CHUNK_GRAPHICS_ALPHA;
+    return picture_bytes(&stored.plane) + (is_graphics ? isth_graphics_memory(context, &stored.plane, 0) : 0);
 }

@@ -14,4 +14,10 @@ int isth_finest_alpha_scale(const Container *container);
 int isth_read_alpha(const Context *context, const Container *container, int maximum, int scale,
                     Picture *plane);
 
+/* The most that each of those takes; `shape` is the whole picture's. Of the first, ALPHA_KEPT planes stay. */
+enum { ALPHA_KEPT = 2 };
+uint64_t isth_alpha_writing_memory(const Context *context, const Picture *shape);
+uint64_t isth_alpha_reading_memory(const Context *context, const Container *container, int maximum,
+                                   int scale);
+
 #endif

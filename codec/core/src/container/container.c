@@ -8,7 +8,12 @@
 
 static const uint8_t MAGIC[4] = {0x89, 'I', 'S', 'T'};
 
-enum { MAX_PARTS = SEGMENTS + MAX_CHUNKS };
+enum {
+    MAX_PARTS = SEGMENTS + MAX_CHUNKS,
+    FIRST_ENTRIES = 15, /* the most that the header's count can say */
+    KIND_BITS = 5,      /* of an entry's first byte; the position lies above them */
+    PARAMETER_BITS = 12
+};
 
 /* Section 3. A part is a segment's number, or SEGMENTS plus a chunk's. Returns how many there are. */
 static int file_order(const Container *container, int parts[MAX_PARTS]) {
@@ -60,6 +65,14 @@ int isth_check_size(const Context *context, uint64_t width, uint64_t height, uin
     return 1;
 }
 
+IsthmusStatus isthmus_check_size(uint64_t width, uint64_t height, const IsthmusSettings *settings,
+                                 IsthmusError *error) {
+    Handle handle = {.context.error = &handle.error};
+    isth_check_size(&handle.context, width, height,
+                    settings ? settings->max_pixels : ISTHMUS_DEFAULT_MAX_PIXELS);
+    return isth_finish(&handle, error);
+}
+
 void isth_id_as_text(char text[ISTHMUS_ID_SIZE], const uint8_t id[ID_BYTES]) {
     for (int i = 0; i < 2 * ID_BYTES; i++) text[i] = "0123456789abcdef"[id[i / 2] >> (i % 2 ? 0 : 4) & 15];
     text[2 * ID_BYTES] = '\0';
@@ -103,6 +116,39 @@ static int is_consistent(const Container *container, const uint64_t sizes[MAX_PA
            (has_alpha(header->channels) && !has_palette && coding != ISTHMUS_CODING_GRAPHICS);
 }
 
+static void read_entries(Reader *reader, int count, Container *container, uint64_t sizes[MAX_PARTS]) {
+    for (int i = 0; i < count; i++) {
+        const int placed = (int)isth_read_integer(reader, 1);
+        const int index = container->chunk_count++;
+        container->chunks[index] =
+            (Chunk){.kind = placed % (1 << KIND_BITS), .position = placed >> KIND_BITS, .is_missing = 1};
+        sizes[SEGMENTS + index] = isth_read_varint(reader);
+    }
+}
+
+static int read_header_check(Reader *reader, Bytes file) {
+    const Bytes checked = {file.data, file.size - reader->rest.size};
+    if (CHECKSUM_FAILS(isth_read_integer(reader, 2) != isth_crc16(checked)))
+        isth_fail(reader->context, ISTHMUS_DAMAGED,
+                  "the file is damaged: its header's checksum does not match");
+    return !has_failed(reader->context);
+}
+
+/* The chunks' entries and the checks after them. A continuation looks like a critical chunk, so a reader that
+ * does not know it asks for an upgrade. */
+static int read_chunk_list(Reader *reader, Bytes file, int count, Container *container,
+                           uint64_t sizes[MAX_PARTS]) {
+    read_entries(reader, count, container, sizes);
+    if (!read_header_check(reader, file)) return 0;
+    if (count < FIRST_ENTRIES || container->chunks[count - 1].kind != CONTINUATION) return 1;
+    const Chunk *continuation = container->chunks + --container->chunk_count;
+    const uint64_t more = sizes[SEGMENTS + container->chunk_count];
+    if (continuation->position || more < 2 || more > (uint64_t)(MAX_CHUNKS - container->chunk_count))
+        return isth_malformed(reader);
+    read_entries(reader, (int)more, container, sizes);
+    return read_header_check(reader, file);
+}
+
 /* Sizes stay in 64 bits until the bytes are known to be there. */
 static int read_header(const Context *context, Bytes file, Container *container, uint64_t sizes[MAX_PARTS]) {
     if (!file.size) return isth_fail(context, ISTHMUS_UNSUPPORTED, "the file is empty");
@@ -111,29 +157,26 @@ static int read_header(const Context *context, Bytes file, Container *container,
     Reader reader = {context, file, "header"};
     isth_read_bytes(&reader, sizeof MAGIC);
     const int version = (int)isth_read_integer(&reader, 1);
-    if (version >
-        ISTHMUS_FORMAT_VERSION) /* nothing after this byte, the checks included, has a known meaning */
+    /* In a newer version nothing after this byte has a known meaning, not even the checks. */
+    if (version > ISTHMUS_FORMAT_VERSION)
         return isth_fail(context, ISTHMUS_UNSUPPORTED,
                          "the file is in format version %d, newer than version %d" UPGRADE, version,
                          ISTHMUS_FORMAT_VERSION);
-    const uint32_t form = isth_read_integer(&reader, 1), counted = isth_read_integer(&reader, 2);
-    *container = (Container){.chunk_count = (int)(counted >> 12)};
+    const uint32_t form = isth_read_integer(&reader, 1);
+    const uint32_t counted = isth_read_integer(&reader, 2);
+    *container = (Container){0};
     Header *header = &container->header;
     for (int i = 0; i < ID_BYTES; i++) header->model_id[i] = (uint8_t)isth_read_integer(&reader, 1);
-    const uint64_t width = isth_read_varint(&reader), height = isth_read_varint(&reader);
+    const uint64_t width = isth_read_varint(&reader);
+    const uint64_t height = isth_read_varint(&reader);
     for (int i = 0; i < SEGMENTS; i++) sizes[i] = isth_read_varint(&reader);
-    for (int i = 0; i < container->chunk_count; i++) {
-        const int placed = (int)isth_read_integer(&reader, 1);
-        container->chunks[i] = (Chunk){placed & 31, placed >> 5, {NULL, 0}, 1};
-        sizes[SEGMENTS + i] = isth_read_varint(&reader);
-    }
-    const Bytes checked = {file.data, file.size - reader.rest.size};
-    if (CHECKSUM_FAILS(isth_read_integer(&reader, 2) != isth_crc16(checked)))
-        isth_fail(context, ISTHMUS_DAMAGED, "the file is damaged: its header's checksum does not match");
-    if (has_failed(context) || !is_supported(context, form, container)) return 0;
+    if (!read_chunk_list(&reader, file, (int)(counted >> PARAMETER_BITS), container, sizes)) return 0;
+    if (!is_supported(context, form, container)) return 0;
 
-    header->coding = (IsthmusCoding)(form >> 5), header->parameter = (int)(counted & 0xFFF);
-    header->channels = (int)(form & 3) + 1, header->is_neutral = form >> 2 & 1,
+    header->coding = (IsthmusCoding)(form >> 5);
+    header->parameter = (int)(counted % (1 << PARAMETER_BITS));
+    header->channels = (int)(form & 3) + 1;
+    header->is_neutral = form >> 2 & 1;
     header->is_deep = form >> 3 & 1;
     if (!version || !width || !height || !is_consistent(container, sizes))
         return isth_fail(context, ISTHMUS_DAMAGED, "the file is damaged: its header contradicts itself");
@@ -142,10 +185,11 @@ static int read_header(const Context *context, Bytes file, Container *container,
                          "the file is damaged: its step code is %d, and the largest is %d", header->parameter,
                          ISTHMUS_MAX_STEP);
     if (!isth_check_size(context, width, height, UINT64_MAX)) return 0;
-    header->width = (int)width, header->height = (int)height;
+    header->width = (int)width;
+    header->height = (int)height;
 
     int parts[MAX_PARTS];
-    container->size = container->header_size = checked.size + 2;
+    container->size = container->header_size = file.size - reader.rest.size;
     for (int i = 0, count = file_order(container, parts); i < count; i++) {
         container->size += sizes[parts[i]] + (uint64_t)check_size_for(sizes[parts[i]], i == count - 1);
         if (parts[i] < SEGMENTS) container->segment_ends[parts[i]] = container->size;
@@ -173,8 +217,8 @@ int isth_read_container(const Context *context, Bytes file, int is_partial, Cont
     isth_read_bytes(&reader, container->header_size);
     int parts[MAX_PARTS];
     for (int i = 0, count = file_order(container, parts); i < count; i++) {
-        const int part = parts[i], is_last = i == count - 1,
-                  check_size = check_size_for(sizes[part], is_last);
+        const int part = parts[i], is_last = i == count - 1;
+        const int check_size = check_size_for(sizes[part], is_last);
         if (sizes[part] + (uint64_t)check_size > reader.rest.size) break;
         const Bytes payload = isth_read_bytes(&reader, sizes[part]);
         const Bytes before = {file.data, file.size - reader.rest.size};
@@ -183,13 +227,34 @@ int isth_read_container(const Context *context, Bytes file, int is_partial, Cont
             return isth_fail(context, ISTHMUS_DAMAGED,
                              "the file is damaged: the checksum at byte %llu does not match",
                              (unsigned long long)before.size);
-        if (part < SEGMENTS)
+        if (part < SEGMENTS) {
             container->segments[container->segment_count++] = payload;
-        else
-            container->chunks[part - SEGMENTS].payload = payload,
-                                     container->chunks[part - SEGMENTS].is_missing = 0;
+        } else {
+            container->chunks[part - SEGMENTS].payload = payload;
+            container->chunks[part - SEGMENTS].is_missing = 0;
+        }
     }
     return 1;
+}
+
+static void write_entries(Writer *writer, const Chunk *chunks, int count) {
+    for (const Chunk *chunk = chunks; chunk < chunks + count; chunk++) {
+        isth_write_integer(writer, (uint32_t)(chunk->position << KIND_BITS | chunk->kind), 1);
+        isth_write_varint(writer, chunk->payload.size);
+    }
+}
+
+static void write_chunk_list(Writer *writer, const Container *container) {
+    const int count = container->chunk_count;
+    const int first = count > FIRST_ENTRIES ? FIRST_ENTRIES - 1 : count;
+    write_entries(writer, container->chunks, first);
+    if (first < count) {
+        isth_write_integer(writer, CONTINUATION, 1);
+        isth_write_varint(writer, (uint64_t)(count - first));
+        isth_write_integer(writer, isth_crc16(written(writer)), 2);
+        write_entries(writer, container->chunks + first, count - first);
+    }
+    isth_write_integer(writer, isth_crc16(written(writer)), 2);
 }
 
 int isth_write_container(Writer *writer, const Container *container) {
@@ -204,17 +269,13 @@ int isth_write_container(Writer *writer, const Container *container) {
         (int)header->coding << 5 | header->is_deep << 3 | header->is_neutral << 2 | (header->channels - 1);
     isth_write_bytes(writer, (Bytes){MAGIC, sizeof MAGIC});
     isth_write_integer(writer, (uint32_t)(ISTHMUS_FORMAT_VERSION << 8 | form), 2);
-    isth_write_integer(writer, (uint32_t)(container->chunk_count << 12 | header->parameter), 2);
+    const int entries = smaller(container->chunk_count, FIRST_ENTRIES);
+    isth_write_integer(writer, (uint32_t)(entries << PARAMETER_BITS | header->parameter), 2);
     isth_write_bytes(writer, (Bytes){header->model_id, ID_BYTES});
     isth_write_varint(writer, (uint64_t)header->width);
     isth_write_varint(writer, (uint64_t)header->height);
     for (int i = 0; i < SEGMENTS; i++) isth_write_varint(writer, container->segments[i].size);
-    for (const Chunk *chunk = container->chunks; chunk < container->chunks + container->chunk_count;
-         chunk++) {
-        isth_write_integer(writer, (uint32_t)(chunk->position << 5 | chunk->kind), 1);
-        isth_write_varint(writer, chunk->payload.size);
-    }
-    isth_write_integer(writer, isth_crc16(written(writer)), 2);
+    write_chunk_list(writer, container);
     for (int i = 0; i < count; i++) {
         const Bytes payload = payload_of(container, parts[i]);
         const int is_last = i == count - 1;

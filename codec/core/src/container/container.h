@@ -5,7 +5,7 @@
 #include "base/bytes.h"
 #include "base/picture.h"
 
-enum { SEGMENTS = ISTHMUS_SCALES, MAX_CHUNKS = 15, ID_BYTES = 6 };
+enum { SEGMENTS = ISTHMUS_SCALES, ID_BYTES = 6 };
 
 /* Section 4. A reader must know every kind from CRITICAL up, and skips any other that it does not. */
 typedef enum {
@@ -29,8 +29,11 @@ typedef enum {
     CHUNK_GRAPHICS_ALPHA,
     CHUNK_PALETTE,
     CHUNK_MAXIMUM,
-    FIRST_UNKNOWN_CRITICAL
+    FIRST_UNKNOWN_CRITICAL,
+    CONTINUATION = 31 /* not a chunk: the header lists more of them */
 } ChunkKind;
+
+enum { MAX_CHUNKS = CONTINUATION }; /* one of each kind */
 
 /* Section 2. */
 typedef struct {
@@ -69,8 +72,12 @@ int isth_write_container(Writer *writer, const Container *container);
 int isth_lists_chunk(const Container *container, ChunkKind kind);
 const Chunk *isth_find_chunk(const Container *container, ChunkKind kind);
 
+/* It replaces any chunk of the same kind, so there is always room. */
 static inline void add_chunk(Container *container, ChunkKind kind, int position, Bytes payload) {
-    container->chunks[container->chunk_count++] = (Chunk){(int)kind, position, payload, 0};
+    int index = 0;
+    while (index < container->chunk_count && container->chunks[index].kind != (int)kind) index++;
+    container->chunks[index] = (Chunk){(int)kind, position, payload, 0};
+    container->chunk_count = larger(container->chunk_count, index + 1);
 }
 
 int isth_check_size(const Context *context, uint64_t width, uint64_t height, uint64_t max_pixels);

@@ -34,7 +34,10 @@ static int find_colours(const Picture *picture, Candidate candidates[CANDIDATES]
             Candidate *own = candidates, *rarest = candidates;
             for (; own < candidates + CANDIDATES && own->colour != pixel; own++)
                 if (own->blocks < rarest->blocks) rarest = own;
-            if (own == candidates + CANDIDATES) *(own = rarest) = (Candidate){pixel, 0};
+            if (own == candidates + CANDIDATES) {
+                own = rarest;
+                *own = (Candidate){pixel, 0};
+            }
             own->blocks++;
         }
     int count = 0;
@@ -78,8 +81,12 @@ int isth_add_flat_areas(const Context *context, Container *container, const Pict
     isth_write_integer(&writer, (uint32_t)count, 1);
     for (int i = 0; i < count * colours; i++)
         isth_write_integer(&writer, candidates[i / colours].colour >> 16 * (i % colours) & 255, 1);
-    if (isth_encode_graphics(&writer, &map, 0) && writer.size <= area / PIXELS_A_BYTE + 32)
+    if (!isth_encode_graphics(&writer, &map, 0)) return 0;
+    if (writer.size <= area / PIXELS_A_BYTE + 32)
         add_chunk(container, CHUNK_FLAT_AREAS, SEGMENTS - 1, written(&writer));
+    else
+        release(context, writer.data);
+    release(context, rows);
     release(context, map.samples);
     return !has_failed(context);
 }
@@ -91,9 +98,8 @@ int isth_paint_flat_areas(const Context *context, const Container *container, co
     const int count = (int)isth_read_integer(&reader, 1), channels = coded->channels;
     const Bytes colours = isth_read_bytes(&reader, (uint64_t)(count * channels));
     Picture map = picture_of(coded->width, coded->height, 1, 255);
-    if (has_failed(context) || !isth_allocate_picture(context, &map) ||
-        !isth_decode_graphics(context, reader.rest, 0, &map))
-        return 0;
+    if (has_failed(context) || !isth_allocate_picture(context, &map)) return 0;
+    if (!isth_decode_graphics(context, reader.rest, 0, &map)) return 0;
     if (isth_exceeds(&map, count)) return isth_malformed(&reader);
     for (int y = 0; y < map.height; y++) {
         const uint8_t *marks = picture_row(&map, y);
@@ -104,4 +110,9 @@ int isth_paint_flat_areas(const Context *context, const Container *container, co
     }
     release(context, map.samples);
     return 1;
+}
+
+uint64_t isth_flat_areas_memory(const Context *context, int width, int height, int is_encoding) {
+    const Picture map = picture_of(width, height, 1, 255);
+    return picture_bytes(&map) + isth_graphics_memory(context, &map, is_encoding);
 }

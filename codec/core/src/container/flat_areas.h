@@ -11,4 +11,7 @@ int isth_add_flat_areas(const Context *context, Container *container, const Pict
 /* Over the decoded colours, at full size. Does nothing if there is no such chunk. */
 int isth_paint_flat_areas(const Context *context, const Container *container, const Picture *coded);
 
+/* The most that finding or painting them takes. */
+uint64_t isth_flat_areas_memory(const Context *context, int width, int height, int is_encoding);
+
 #endif

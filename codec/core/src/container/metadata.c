@@ -35,10 +35,29 @@ int isth_is_private(int kind) {
            (kind >= FIRST_UNKNOWN_SKIPPABLE && kind < CRITICAL);
 }
 
+void isthmus_strip_metadata(IsthmusMetadata *metadata) {
+    EACH_FIELD(field) {
+        if (!isth_is_private((int)field->kind)) continue;
+        if (field->kind == CHUNK_NOTES) {
+            metadata->notes = NULL;
+            metadata->note_count = 0;
+        } else {
+            const size_t size = field->numbers ? (size_t)field->numbers * sizeof(uint32_t) : sizeof(Bytes);
+            memset((char *)metadata + field->offset, 0, size);
+        }
+    }
+}
+
 static int check_block_size(const Context *context, const char *name, uint64_t size) {
-    return size <= ISTHMUS_MAX_METADATA_BYTES ||
-           isth_fail(context, ISTHMUS_OVER_LIMIT, "the %s is %llu bytes, over the metadata limit of %llu",
+    if (size <= ISTHMUS_MAX_METADATA_BYTES) return 1;
+    return isth_fail(context, ISTHMUS_OVER_LIMIT, "the %s is %llu bytes, over the metadata limit of %llu",
                      name, (unsigned long long)size, (unsigned long long)ISTHMUS_MAX_METADATA_BYTES);
+}
+
+IsthmusStatus isthmus_check_metadata_size(const char *name, uint64_t size, IsthmusError *error) {
+    Handle handle = {.context.error = &handle.error};
+    check_block_size(&handle.context, name, size);
+    return isth_finish(&handle, error);
 }
 
 static void write_block(Writer *writer, Bytes block, const char *name) {
@@ -81,8 +100,9 @@ static void read_numbers(Reader *reader, uint32_t *numbers, int count) {
 }
 
 static int check_note_count(const Context *context, size_t count) {
-    return count <= MAX_NOTES || isth_fail(context, ISTHMUS_OVER_LIMIT, "the picture has over %llu notes",
-                                           (unsigned long long)MAX_NOTES);
+    if (count <= MAX_NOTES) return 1;
+    return isth_fail(context, ISTHMUS_OVER_LIMIT, "the picture has over %llu notes",
+                     (unsigned long long)MAX_NOTES);
 }
 
 static Bytes joined_notes(const Context *context, const IsthmusMetadata *metadata) {
@@ -109,7 +129,8 @@ static void split_notes(const Context *context, Bytes block, IsthmusMetadata *me
     IsthmusNote *notes =
         check_note_count(context, count) ? isth_allocate(context, count, sizeof *notes) : NULL;
     for (size_t i = 0; notes && i < count; i++) notes[i] = read_note(&reader);
-    metadata->notes = notes, metadata->note_count = count;
+    metadata->notes = notes;
+    metadata->note_count = count;
 }
 
 int isth_add_metadata(const Context *context, Container *container, const IsthmusMetadata *metadata) {
@@ -155,4 +176,30 @@ int isth_describe_metadata(const Context *context, const Container *container, I
             strcat(strcat(info->missing, *info->missing ? " and " : ""), field->name);
     }
     return !has_failed(context);
+}
+
+uint64_t isth_metadata_reading_memory(const Context *context, const Container *container) {
+    uint64_t total = 0;
+    EACH_FIELD(field) {
+        const Chunk *chunk = isth_find_chunk(container, field->kind);
+        if (!chunk || field->numbers) continue;
+        const uint64_t size = isth_read_varint(&(Reader){context, chunk->payload, field->name});
+        if (!check_block_size(context, field->name, size)) return 0;
+        total += size;
+        /* A note takes two bytes or more. */
+        if (field->kind == CHUNK_NOTES)
+            total += (uint64_t)smaller((int)size / 2, MAX_NOTES) * sizeof(IsthmusNote);
+    }
+    return total;
+}
+
+uint64_t isth_metadata_writing_memory(const IsthmusMetadata *metadata) {
+    enum { LENGTHS = 8, COPIES = 5 /* joined, deflated with room to spare, and in the file */ };
+    uint64_t total = 0;
+    EACH_FIELD(field)
+        if (!field->numbers && field->kind != CHUNK_NOTES)
+            total += ((const Bytes *)((const char *)metadata + field->offset))->size;
+    for (size_t i = 0; i < metadata->note_count; i++)
+        total += (uint64_t)metadata->notes[i].name.size + metadata->notes[i].value.size + LENGTHS;
+    return COPIES * total;
 }

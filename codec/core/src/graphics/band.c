@@ -159,3 +159,9 @@ int isth_code_band(const Context *context, Band *band, const Picture *rows) {
     }
     return 1;
 }
+
+uint64_t isth_band_memory(int width, int height) {
+    const uint64_t stride = (uint64_t)width + 2 * MARGIN, area = stride * (uint64_t)(height + MARGIN);
+    const uint64_t tables = sizeof(Band) + (sizeof(uint32_t) << COUNTER_BITS) + (sizeof(Slot) << SLOT_BITS);
+    return tables + area * (sizeof(Pixel) + 1) + stride * (sizeof(Column) + 1 + 3 * sizeof(Pixel));
+}

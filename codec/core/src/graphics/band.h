@@ -92,6 +92,8 @@ ALWAYS_INLINE int median_guess(const Pixel *near, int channel) {
 Band *isth_open_band(const Context *context, const Picture *rows, int bound);
 /* Reads or fills the rows. */
 int isth_code_band(const Context *context, Band *band, const Picture *rows);
+/* What those two take. */
+uint64_t isth_band_memory(int width, int height);
 
 /* Sections 5 and 6. The site is filled in as far as `slack`; `ends_run` says that `refused[0]` is too. */
 Pixel isth_code_by_proposals(Band *band, Site *site, int ends_run, int *outcome);

@@ -15,9 +15,14 @@ typedef struct {
 } Job;
 
 /* Each band learns from nothing, so they are large. */
+static int band_count(const Picture *picture) {
+    const int64_t pixels = (int64_t)picture->width * picture->height;
+    return larger((int)((pixels + (1 << (BAND_BITS - 1))) >> BAND_BITS), 1);
+}
+
 static Job *cut_bands(const Context *context, const Picture *picture, int bound, int *count) {
-    const int64_t height = picture->height, pixels = picture->width * height;
-    *count = larger((int)((pixels + (1 << (BAND_BITS - 1))) >> BAND_BITS), 1);
+    const int64_t height = picture->height;
+    *count = band_count(picture);
     Job *jobs = isth_allocate(context, (uint64_t)*count, sizeof *jobs);
     for (int i = 0; jobs && i < *count; i++) {
         const int top = (int)(height * i / *count);
@@ -44,12 +49,14 @@ static void write_stored(Writer *writer, const Picture *rows) {
     writer->size += stored_size(rows);
 }
 
-static int read_stored(const uint8_t *from, const Picture *rows) {
+static int read_stored(const Context *context, const uint8_t *from, const Picture *rows) {
     for (int y = 0; y < rows->height; y++)
         for (int i = 0; i < rows->width * rows->channels; i++, from += sample_size(rows))
             set_sample(rows, picture_row(rows, y), i,
                        sample_size(rows) == 2 ? from[0] << 8 | from[1] : *from);
-    return !isth_exceeds(rows, rows->maximum);
+    if (isth_exceeds(rows, rows->maximum))
+        return isth_fail(context, ISTHMUS_DAMAGED, "the file is damaged: a sample lies above its maximum");
+    return 1;
 }
 
 static int encode_band(const Context *context, void *jobs, int index) {
@@ -61,7 +68,7 @@ static int encode_band(const Context *context, void *jobs, int index) {
     range_encoder_finish(job->encoder);
     job->bytes = (Bytes){job->encoder->bytes, job->encoder->size};
     job->is_stored = job->bytes.size >= stored_size(&job->rows);
-    return !job->encoder->failed || isth_out_of_memory(context);
+    return job->encoder->failed ? isth_out_of_memory(context) : 1;
 }
 
 static int encode(const Context *context, Writer *writer, const Picture *picture, int bound) {
@@ -71,6 +78,10 @@ static int encode(const Context *context, Writer *writer, const Picture *picture
     if (has_failed(context)) return 0;
     for (int i = 0; i < count; i++) jobs[i].encoder = encoders + i;
     if (!isth_parallel(context, count, encode_band, jobs)) return 0;
+    uint64_t most = 0;
+    for (const Job *job = jobs; job < jobs + count; job++)
+        most += LONGEST_VARINT + (job->is_stored ? stored_size(&job->rows) : job->bytes.size);
+    isth_reserve(writer, most);
     for (const Job *job = jobs; job < jobs + count; job++) {
         isth_write_varint(writer, job->is_stored ? 0 : (uint64_t)job->bytes.size + 1);
         if (job->is_stored)
@@ -92,13 +103,12 @@ int isth_encode_graphics(Writer *writer, const Picture *picture, int bound) {
 
 static int decode_band(const Context *context, void *jobs, int index) {
     Job *job = (Job *)jobs + index;
-    if (job->is_stored)
-        return read_stored(job->bytes.data, &job->rows) ||
-               isth_fail(context, ISTHMUS_DAMAGED, "the file is damaged: a sample lies above its maximum");
+    if (job->is_stored) return read_stored(context, job->bytes.data, &job->rows);
     Band *band = isth_open_band(context, &job->rows, job->bound);
     if (!band) return 0;
     range_decoder_init(&band->mixer.decoder, job->bytes.data, job->bytes.size);
-    return isth_code_band(context, band, &job->rows) && isth_check_streams(context, &band->mixer.decoder, 1);
+    if (!isth_code_band(context, band, &job->rows)) return 0;
+    return isth_check_streams(context, &band->mixer.decoder, 1);
 }
 
 int isth_decode_graphics(const Context *context, Bytes bytes, int bound, const Picture *picture) {
@@ -110,5 +120,14 @@ int isth_decode_graphics(const Context *context, Bytes bytes, int bound, const P
         jobs[i].is_stored = !length;
         jobs[i].bytes = isth_read_bytes(&reader, length ? length - 1 : stored_size(&jobs[i].rows));
     }
-    return read_to_end(&reader) && isth_parallel(context, count, decode_band, jobs);
+    if (!read_to_end(&reader)) return 0;
+    return isth_parallel(context, count, decode_band, jobs);
+}
+
+uint64_t isth_graphics_memory(const Context *context, const Picture *shape, int is_encoding) {
+    const int count = band_count(shape);
+    const uint64_t band = isth_band_memory(shape->width, divide_up(shape->height, count));
+    const uint64_t bands =
+        tasks_at_once(context, count) * band + (uint64_t)count * (sizeof(Job) + sizeof(IsthmusError));
+    return bands + (is_encoding ? streams_memory(picture_bytes(shape), count) : 0);
 }

@@ -11,4 +11,7 @@ int isth_encode_graphics(Writer *writer, const Picture *picture, int bound);
 
 int isth_decode_graphics(const Context *context, Bytes bytes, int bound, const Picture *picture);
 
+/* The most that either takes for a picture of this shape, besides the picture. */
+uint64_t isth_graphics_memory(const Context *context, const Picture *shape, int is_encoding);
+
 #endif

@@ -29,7 +29,9 @@ void isthmus_default_settings(IsthmusSettings *settings) {
                                   .allocator = {allocate, release, NULL},
                                   .parallel_for = isth_run_on_threads};
 #if defined(ISTHMUS_STANDALONE)
-    settings->inflate = isth_zlib_inflate, settings->deflate = isth_zlib_deflate;
-    settings->models = isth_shipped_models, settings->model_count = isth_shipped_model_count;
+    settings->inflate = isth_zlib_inflate;
+    settings->deflate = isth_zlib_deflate;
+    settings->models = isth_shipped_models;
+    settings->model_count = isth_shipped_model_count;
 #endif
 }

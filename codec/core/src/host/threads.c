@@ -1,4 +1,5 @@
 /* The default parallel-for. Threads live for one call, so the library keeps no state, and survives a fork. */
+#include "base/counter.h"
 #include "host/host.h"
 
 #if defined(_WIN32)
@@ -8,19 +9,17 @@ typedef HANDLE Thread;
 #define START(thread, function, argument) \
     ((thread = CreateThread(NULL, 0, function, argument, 0, NULL)) != NULL)
 #define JOIN(thread) (WaitForSingleObject(thread, INFINITE), CloseHandle(thread))
-#define TAKE_NEXT(counter) (InterlockedIncrement(counter) - 1)
 #else
 #include <pthread.h>
 typedef pthread_t Thread;
 #define THREAD_RESULT void *
 #define START(thread, function, argument) (pthread_create(&thread, NULL, function, argument) == 0)
 #define JOIN(thread) pthread_join(thread, NULL)
-#define TAKE_NEXT(counter) __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED)
 #endif
 
 typedef struct {
     int threads, count;
-    long *next;
+    Counter *next;
     void (*task)(void *argument, int index);
     void *argument;
 } Team;
@@ -30,13 +29,15 @@ typedef struct {
 static THREAD_RESULT work(void *argument) {
     const Team *team = argument;
     Team own = *team, other = *team;
-    other.threads /= 2, own.threads -= other.threads;
+    other.threads /= 2;
+    own.threads -= other.threads;
     Thread thread;
     if (other.threads && START(thread, work, &other)) {
         work(&own);
         JOIN(thread);
     } else {
-        for (long index; (index = TAKE_NEXT(team->next)) < team->count;)
+        for (int64_t index = counter_add(team->next, 1); index < team->count;
+             index = counter_add(team->next, 1))
             team->task(team->argument, (int)index);
     }
     return 0;
@@ -44,6 +45,6 @@ static THREAD_RESULT work(void *argument) {
 
 void isth_run_on_threads(void *user, int threads, int count, void (*task)(void *argument, int index),
                          void *argument) {
-    long next = 0;
+    Counter next = {0};
     work(&(Team){threads < count ? threads : count, count, &next, task, argument});
 }

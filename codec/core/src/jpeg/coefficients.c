@@ -134,9 +134,10 @@ static void code_reaches(Coder *coder, int count) {
         places[member->reach]++;
         if (coder->examples) note_example(coder, REACH_NETWORK, i, member->reach);
     }
-    for (int reach = REACHES - 1; reach >= 0; reach--)
-        coder->reaching[reach] = coder->reaching[reach + 1] + places[reach],
+    for (int reach = REACHES - 1; reach >= 0; reach--) {
+        coder->reaching[reach] = coder->reaching[reach + 1] + places[reach];
         places[reach] = coder->reaching[reach + 1];
+    }
     for (int i = 0; i < count; i++) coder->sorted[places[coder->members[i].reach]++] = coder->members[i];
 }
 
@@ -169,7 +170,8 @@ ALWAYS_INLINE void code_values(Coder *coder, Stream stream, int k, int count) {
         int32_t edges[2];
         diagonal->own[k][i] = code_coefficient(stream, model, &spread, diagonal->bases[i],
                                                stream.decoder ? 0 : coder->sorted[i].values[k], edges);
-        diagonal->edges[0][i] = (uint16_t)edges[0], diagonal->edges[1][i] = (uint16_t)edges[1];
+        diagonal->edges[0][i] = (uint16_t)edges[0];
+        diagonal->edges[1][i] = (uint16_t)edges[1];
     }
 }
 
@@ -228,7 +230,8 @@ static int code_band(const Context *context, void *argument, int band) {
     const Frame *frame = job->frame;
     Coder *coder = isth_allocate_zeros(context, 1, sizeof *coder);
     if (!coder) return 0;
-    coder->kernels = context->kernels, coder->model = job->model;
+    coder->kernels = context->kernels;
+    coder->model = job->model;
     coder->stream =
         job->decoders ? (Stream){NULL, job->decoders + band} : (Stream){job->encoders + band, NULL};
     for (int index = 0; index < frame->count; index++) {
@@ -255,7 +258,7 @@ static int code_band(const Context *context, void *argument, int band) {
             code_diagonal(coder, count);
         }
     }
-    return !job->decoders || isth_check_streams(context, job->decoders + band, 1);
+    return job->decoders ? isth_check_streams(context, job->decoders + band, 1) : 1;
 }
 
 static Job job_for(const JpegModel *model, const Frame *frame) {
@@ -264,22 +267,31 @@ static Job job_for(const JpegModel *model, const Frame *frame) {
 
 int isth_encode_coefficients(Writer *writer, const JpegModel *model, const Frame *frame) {
     Job job = job_for(model, frame);
-    return (job.encoders = isth_open_streams(writer->context, job.bands)) != NULL &&
-           isth_parallel(writer->context, job.bands, code_band, &job) &&
-           isth_join_streams(writer, job.encoders, job.bands);
+    job.encoders = isth_open_streams(writer->context, job.bands);
+    if (!job.encoders) return 0;
+    if (!isth_parallel(writer->context, job.bands, code_band, &job)) return 0;
+    return isth_join_streams(writer, job.encoders, job.bands);
 }
 
 int isth_decode_coefficients(const Context *context, const JpegModel *model, Bytes bytes,
                              const Frame *frame) {
     Job job = job_for(model, frame);
-    return (job.decoders = isth_split_streams(context, bytes, job.bands)) != NULL &&
-           isth_parallel(context, job.bands, code_band, &job);
+    job.decoders = isth_split_streams(context, bytes, job.bands);
+    if (!job.decoders) return 0;
+    return isth_parallel(context, job.bands, code_band, &job);
+}
+
+uint64_t isth_coefficients_memory(const Context *context, const Frame *frame) {
+    const int bands = job_for(NULL, frame).bands;
+    return tasks_at_once(context, bands) * sizeof(Coder) + streams_memory(0, bands);
 }
 
 int isth_coefficient_examples(Writer *examples, const JpegModel *model, const Frame *frame, int draw) {
     Job job = job_for(model, frame);
-    job.examples = examples, job.draw = draw / job.bands;
+    job.examples = examples;
+    job.draw = draw / job.bands;
     job.every = 1 + frame->components->width * frame->components->height / job.bands / EXAMPLE_BLOCKS;
-    return (job.encoders = isth_open_streams(examples->context, job.bands)) != NULL &&
-           code_band(examples->context, &job, draw % job.bands);
+    job.encoders = isth_open_streams(examples->context, job.bands);
+    if (!job.encoders) return 0;
+    return code_band(examples->context, &job, draw % job.bands);
 }

@@ -9,6 +9,9 @@
 int isth_encode_coefficients(Writer *writer, const JpegModel *model, const Frame *frame);
 int isth_decode_coefficients(const Context *context, const JpegModel *model, Bytes bytes, const Frame *frame);
 
+/* What either takes, besides the blocks and the streams. */
+uint64_t isth_coefficients_memory(const Context *context, const Frame *frame);
+
 /* What a network was shown, and the answer: a value less its base, or a reach. */
 typedef struct {
     int16_t inputs[BLOCK_INPUTS], guesses[GUESSES];

@@ -13,8 +13,16 @@ void isth_measure_jpeg(Bytes file, Header *header);
  * main picture was not modelled, as in "the JPEG ...". */
 int isth_encode_jpeg(Writer *writer, const IsthmusModel *model, Bytes file, const char **obstacle);
 
-/* `file` starts empty. */
-int isth_decode_jpeg(Writer *file, const IsthmusModel *model, Bytes bytes);
+/* `file` starts empty. Its first frame must agree with `header`, unless that is NULL. */
+int isth_decode_jpeg(Writer *file, const IsthmusModel *model, Bytes bytes, const Header *header);
+
+/* The most that those two take, with their results. The second inflates the stream to find its frames, unless
+ * that would take far more than the stream's own size; it then goes by the header. It can fail. */
+uint64_t isth_jpeg_storing_memory(const Context *context, Bytes file);
+uint64_t isth_jpeg_restoring_memory(const Context *context, Bytes bytes, const Header *header);
+
+/* The size of the file that the stream gives, as far as that estimate would find it. */
+uint64_t isth_jpeg_restored_size(const Context *context, Bytes bytes);
 
 /* For training: appends JpegExamples of the main picture. */
 int isth_jpeg_examples(Writer *examples, const IsthmusModel *model, Bytes file, int draw);

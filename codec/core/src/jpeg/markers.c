@@ -31,6 +31,18 @@ size_t isth_next_marker(Bytes file, size_t from) {
     return file.size;
 }
 
+int isthmus_jpeg_segment(IsthmusBytes jpeg, size_t from, size_t *start, size_t *end) {
+    *start = isth_next_marker(jpeg, from);
+    *end = *start;
+    const Bytes rest = after(jpeg, *start);
+    if (!rest.size) return 0;
+    const int marker = rest.data[1];
+    *end += 2;
+    if (marker != START_OF_IMAGE && marker != END_OF_IMAGE)
+        *end += rest.size < 4 ? 2 : (size_t)word_at(rest.data + 2);
+    return marker;
+}
+
 /* Each of these gives NULL, or an obstacle. */
 static const char *read_frame(Frame *frame, int marker, Bytes body) {
     if (frame->count || body.size < 6 || body.size < 6 + 3 * (size_t)body.data[5]) return DAMAGED;
@@ -55,8 +67,10 @@ static const char *read_frame(Frame *frame, int marker, Bytes body) {
     }
     frame->columns = divide_up(frame->width, 8 * frame->across);
     frame->rows = divide_up(frame->height, 8 * frame->down);
-    for (Component *each = frame->components; each < frame->components + frame->count; each++)
-        each->width = frame->columns * each->across, each->height = frame->rows * each->down;
+    for (Component *each = frame->components; each < frame->components + frame->count; each++) {
+        each->width = frame->columns * each->across;
+        each->height = frame->rows * each->down;
+    }
     return NULL;
 }
 
@@ -101,14 +115,18 @@ static const char *read_scan(Walk *walk, Bytes body) {
         int index = 0; /* Some programs give every component the same name. */
         while (index < frame->count && (frame->components[index].name != name || taken >> index & 1)) index++;
         if (index == frame->count || tables & ~0x33) return DAMAGED;
-        scan->components[i] = index, taken |= 1 << index;
-        scan->dc[i] = walk->huffman[0][tables >> 4], scan->ac[i] = walk->huffman[1][tables & 3];
+        scan->components[i] = index;
+        taken |= 1 << index;
+        scan->dc[i] = walk->huffman[0][tables >> 4];
+        scan->ac[i] = walk->huffman[1][tables & 3];
         Component *component = frame->components + index;
         if (!component->steps[0]) take_steps(component, walk->steps[component->table]);
     }
     const uint8_t *range = frame->is_progressive ? body.data + 1 + 2 * scan->count : (uint8_t[]){0, 63, 0};
-    scan->first = range[0], scan->last = range[1];
-    scan->is_refinement = range[2] > 15, scan->shift = range[2] & 15;
+    scan->first = range[0];
+    scan->last = range[1];
+    scan->is_refinement = range[2] > 15;
+    scan->shift = range[2] & 15;
     if (scan->first > scan->last || scan->last >= COEFFICIENTS || scan->shift > 13 ||
         (frame->is_progressive && (scan->first ? scan->count > 1 : scan->last > 0)))
         return DAMAGED;
@@ -118,14 +136,15 @@ static const char *read_scan(Walk *walk, Bytes body) {
 
 int isth_next_scan(Walk *walk) {
     while (!walk->obstacle) {
-        const Bytes rest = after(walk->file, isth_next_marker(walk->file, walk->at));
-        const int marker = rest.size < 4 ? END_OF_IMAGE : rest.data[1];
-        if (marker == END_OF_IMAGE || marker == START_OF_IMAGE) break;
-        const size_t length = (size_t)word_at(rest.data + 2);
-        if (length < 2 || length > rest.size - 2) break;
-        const Bytes body = {rest.data + 4, length - 2};
-        walk->at = walk->file.size - rest.size + 2 + length;
-        if (marker == START_OF_SCAN) return (walk->obstacle = read_scan(walk, body)) == NULL;
+        size_t start, end;
+        const int marker = isthmus_jpeg_segment(walk->file, walk->at, &start, &end);
+        if (end - start < 4 || end > walk->file.size) break; /* it has no length, or a wrong one */
+        const Bytes body = {walk->file.data + start + 4, end - start - 4};
+        walk->at = end;
+        if (marker == START_OF_SCAN) {
+            walk->obstacle = read_scan(walk, body);
+            return !walk->obstacle;
+        }
         if (marker == HUFFMAN_TABLES)
             walk->obstacle = read_huffman_tables(walk, body);
         else if (marker == STEP_TABLES)

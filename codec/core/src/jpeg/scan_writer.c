@@ -3,9 +3,6 @@
 
 #include "jpeg/scans.h"
 
-/* Each coefficient takes at most 32 bits, and each byte may be followed by a zero. */
-enum { MOST_BLOCK_BYTES = 8 * (COEFFICIENTS + 2) };
-
 typedef uint32_t Codes[256]; /* by symbol: its code * 32 + length, or 0 for none */
 
 typedef struct {
@@ -30,8 +27,10 @@ static void build_codes(Codes codes, Bytes stored) {
 
 ALWAYS_INLINE void flush(Sink *sink) {
     while (sink->count >= 8) {
-        const uint8_t byte = (uint8_t)(sink->bits >> (sink->count -= 8));
-        sink->to[0] = byte, sink->to[1] = 0;
+        sink->count -= 8;
+        const uint8_t byte = (uint8_t)(sink->bits >> sink->count);
+        sink->to[0] = byte;
+        sink->to[1] = 0;
         sink->to += 1 + (byte == 0xFF);
     }
 }
@@ -40,13 +39,15 @@ ALWAYS_INLINE void flush(Sink *sink) {
 ALWAYS_INLINE void put(Sink *sink, uint32_t bits, int count) {
     if (sink->is_lost) return;
     sink->bits = sink->bits << count | bits;
-    if ((sink->count += count) < 32) return;
+    sink->count += count;
+    if (sink->count < 32) return;
     const uint32_t word = (uint32_t)(sink->bits >> (sink->count - 32));
     if ((~word - 0x01010101u) & word & 0x80808080u) { /* a byte is 0xFF */
         flush(sink);
     } else {
         for (int i = 0; i < 4; i++) sink->to[i] = (uint8_t)(word >> (24 - 8 * i));
-        sink->to += 4, sink->count -= 32;
+        sink->to += 4;
+        sink->count -= 32;
     }
 }
 
@@ -122,10 +123,14 @@ ALWAYS_INLINE void write_refinement(Sink *sink, const Scan *scan, const Codes co
         if (!is_new && (abs(block[k]) >> scan->shift || zeros++ < 15)) continue;
         put_symbol(sink, codes, is_new ? zeros << 4 | 1 : SIXTEEN_ZEROS, block[k] > 0, is_new);
         put_corrections(sink, scan, block, next, k);
-        news &= ~((uint64_t)1 << k), next = k + 1, zeros = 0;
+        news &= ~((uint64_t)1 << k);
+        next = k + 1;
+        zeros = 0;
     }
     if (!sink->run && next <= scan->last) start_run(sink, scan, codes);
-    if (sink->run) put_corrections(sink, scan, block, next, scan->last + 1), sink->run--;
+    if (!sink->run) return;
+    put_corrections(sink, scan, block, next, scan->last + 1);
+    sink->run--;
 }
 
 ALWAYS_INLINE void write_padding(Sink *sink) {
@@ -143,23 +148,28 @@ int isth_write_scan(Writer *file, const Frame *frame, const Scan *given, Bytes h
     Order order;
     Codes dc[MAX_COMPONENTS], ac[MAX_COMPONENTS];
     isth_set_order(&order, frame, &scan);
-    for (int i = 0; i < scan.count; i++) build_codes(dc[i], scan.dc[i]), build_codes(ac[i], scan.ac[i]);
+    for (int i = 0; i < scan.count; i++) {
+        build_codes(dc[i], scan.dc[i]);
+        build_codes(ac[i], scan.ac[i]);
+    }
     const int interval = scan.interval ? scan.interval : order.count;
     Reader reader = {file->context, habits, "JPEG"};
     Sink sink = {.habits = &reader, .order = &order, .interval_end = smaller(interval, order.count)};
     int levels[MAX_COMPONENTS] = {0};
     for (; sink.unit < order.count && !sink.is_lost && file->size - start < size; sink.unit++) {
         const int column = sink.unit % order.columns, row = sink.unit / order.columns;
-        if ((!column && !isth_may_go_on(file->context)) ||
-            (sink.to = isth_reserve(file, (uint64_t)order.size * MOST_BLOCK_BYTES)) == NULL)
-            return 0;
+        if (!column && !isth_may_go_on(file->context)) return 0;
+        sink.to = isth_reserve(file, (uint64_t)order.size * MOST_BLOCK_BYTES);
+        if (!sink.to) return 0;
         for (int i = 0; i < order.size; i++) {
             const int16_t *block = block_in(&order, column, row, i);
             const int member = order.blocks[i].member, level = block[0] >> scan.shift;
-            if (!scan.first && scan.is_refinement)
+            if (!scan.first && scan.is_refinement) {
                 put(&sink, (uint32_t)level & 1, 1);
-            else if (!scan.first)
-                put_value(&sink, dc[member], 0, level - levels[member]), levels[member] = level;
+            } else if (!scan.first) {
+                put_value(&sink, dc[member], 0, level - levels[member]);
+                levels[member] = level;
+            }
             if (scan.first && scan.is_refinement)
                 write_refinement(&sink, &scan, ac[member], block);
             else if (scan.last)
@@ -167,9 +177,12 @@ int isth_write_scan(Writer *file, const Frame *frame, const Scan *given, Bytes h
         }
         if (sink.unit + 1 == sink.interval_end) {
             write_padding(&sink);
-            if (sink.interval_end < order.count && !sink.is_lost)
-                *sink.to++ = 0xFF, *sink.to++ = (uint8_t)(0xD0 + sink.unit / interval % 8);
-            sink.interval_end = smaller(sink.interval_end + interval, order.count), sink.run = 0;
+            if (sink.interval_end < order.count && !sink.is_lost) {
+                *sink.to++ = 0xFF;
+                *sink.to++ = (uint8_t)(0xD0 + sink.unit / interval % 8);
+            }
+            sink.interval_end = smaller(sink.interval_end + interval, order.count);
+            sink.run = 0;
             memset(levels, 0, sizeof levels);
         }
         flush(&sink);

@@ -10,6 +10,10 @@
 enum { LONGEST_RUN = 32767, SIXTEEN_ZEROS = 0xF0 };
 enum { PADDED_WITH_ONES, PADDED_WITH_ZEROS, PADDED_OTHERWISE /* plus the bits */ };
 
+/* Each coefficient takes at most 32 bits, and each byte may be followed by a zero. Writing a scan asks for an
+ * MCU's room at a time. */
+enum { MOST_BLOCK_BYTES = 8 * (COEFFICIENTS + 2), SCAN_OVERRUN = 16 * MAX_COMPONENTS * MOST_BLOCK_BYTES };
+
 /* Reads as far as the data makes sense. Nothing is promised of the result: only writing it back tells. */
 int isth_read_scan(const Frame *frame, const Scan *scan, Bytes data, Writer *habits);
 

@@ -13,4 +13,7 @@ int isth_encode_lossless(Writer *writer, const IsthmusModel *model, const Pictur
 int isth_decode_lossless(const Context *context, const IsthmusModel *model, Bytes bytes, int bound,
                          const Picture *picture);
 
+/* The most that either takes for a picture of this shape, with any model, besides the picture. */
+uint64_t isth_lossless_memory(const Context *context, const Picture *shape, int is_encoding);
+
 #endif

@@ -19,11 +19,13 @@ static int start_layer(const Context *context, Network *network, int index, int 
     layer->weights = allocate(context, 3 * count);
     layer->precise = isth_allocate(context, (uint64_t)count, sizeof *layer->precise);
     if (has_failed(context)) return 0;
-    layer->packed = layer->weights + count, layer->gains = layer->packed + count;
+    layer->packed = layer->weights + count;
+    layer->gains = layer->packed + count;
     memcpy(layer->weights, model->weights[index] + plane * count, (size_t)count * sizeof *layer->weights);
-    for (int i = 0; i < count; i++)
-        layer->precise[i] = (2 * layer->weights[i] + 1) * (1 << (PRECISE_BITS - 1)),
+    for (int i = 0; i < count; i++) {
+        layer->precise[i] = (2 * layer->weights[i] + 1) * (1 << (PRECISE_BITS - 1));
         layer->gains[i] = FIRST_GAIN;
+    }
     network->kernels->pair_rows(layer->packed, layer->weights, model->inputs[index], model->outputs[index]);
     return 1;
 }
@@ -41,6 +43,16 @@ int isth_start_networks(const Context *context, const LosslessModel *model, Netw
             if (!start_layer(context, network, i, plane)) return 0;
     }
     return 1;
+}
+
+uint64_t isth_networks_memory(int count) {
+    enum {
+        WEIGHTS = (NETWORK_INPUTS + WIDEST_LAYER) * (WIDEST_LAYER + TILE),
+        BATCH_VALUES = NETWORK_INPUTS * LINE + BATCH * (TILE + LAST_LAYER * WIDEST_LAYER)
+    };
+    const uint64_t network =
+        WEIGHTS * (3 * sizeof(int16_t) + sizeof(int32_t)) + BATCH_VALUES * sizeof(int16_t);
+    return PARTS * PART * sizeof(int16_t) + (uint64_t)count * network;
 }
 
 static Window rows_of(const int16_t *matrix, int width, int stride) {
@@ -111,7 +123,8 @@ static void update(const Network *network, int index, const int16_t *errors) {
 }
 
 void isth_learn(Network *network, int count) {
-    if ((network->filled += count) < BATCH) return;
+    network->filled += count;
+    if (network->filled < BATCH) return;
     if (network->batches % network->model->period == 0) {
         int16_t *second = network->scratch + SECOND_ERRORS * PART,
                 *first = network->scratch + FIRST_ERRORS * PART;
@@ -121,5 +134,6 @@ void isth_learn(Network *network, int count) {
         update(network, SECOND_LAYER, second);
     }
     update(network, LAST_LAYER, network->results);
-    network->filled = 0, network->batches++;
+    network->filled = 0;
+    network->batches++;
 }

@@ -25,6 +25,9 @@ typedef struct {
 /* Starts `count` planes' networks from the model's weights. */
 int isth_start_networks(const Context *context, const LosslessModel *model, Network *networks, int count);
 
+/* The most that that takes, with any model. */
+uint64_t isth_networks_memory(int count);
+
 /* Runs on the next `count` samples of `lines`, which must fit the batch. Returns their `results`. */
 int16_t *isth_predict(Network *network, int count);
 

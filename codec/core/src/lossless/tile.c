@@ -129,6 +129,11 @@ int isth_code_tile(const Context *context, const Tile *tile) {
     return !has_failed(context);
 }
 
+uint64_t isth_tile_memory(int height, int planes) {
+    const uint64_t records = (uint64_t)(REACH + height + LANES) * PLANES * RECORDS * STEPS * sizeof(int32_t);
+    return sizeof(Wavefront) + records + isth_networks_memory(planes);
+}
+
 int isth_code_stored_tile(const Context *context, const Tile *tile) {
     const Picture *picture = &tile->picture;
     const Levels *levels = tile->levels;

@@ -15,6 +15,9 @@ typedef struct {
 
 int isth_code_tile(const Context *context, const Tile *tile);
 
+/* The most that that takes. */
+uint64_t isth_tile_memory(int height, int planes);
+
 /* With no prediction, for noise. */
 int isth_code_stored_tile(const Context *context, const Tile *tile);
 

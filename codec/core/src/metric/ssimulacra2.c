@@ -279,6 +279,17 @@ static int measure(const Context *context, Pyramid *pyramid, double *total) {
     return 1;
 }
 
+uint64_t isthmus_memory_to_score(int width, int height) {
+    enum { WORKING_ROWS = 3 * CHANNEL_ROWS + 48, SMALL_PARTS = 1 << 14 };
+    uint64_t floats = 0;
+    for (int i = 0; i < SCALES; i++) {
+        floats += (uint64_t)width * WORKING_ROWS + (i ? 6 * (uint64_t)width * (uint64_t)height : 0);
+        width = divide_up(width, 2);
+        height = divide_up(height, 2);
+    }
+    return floats * sizeof(float) + SMALL_PARTS;
+}
+
 static void find_score(const Context *context, const Picture *original, const Picture *decoded,
                        double *score) {
     if (!isth_check_picture(context, original) || !isth_check_picture(context, decoded)) return;
@@ -287,6 +298,7 @@ static void find_score(const Context *context, const Picture *original, const Pi
         isth_fail(context, ISTHMUS_BAD_ARGUMENT, "the pictures to score must have one size, and 8 bits");
         return;
     }
+    if (!isth_check_memory(context, isthmus_memory_to_score(original->width, original->height))) return;
     Pyramid pyramid = {.pictures = {original, decoded}};
     for (int i = 0; i <= 256; i++)
         pyramid.light_of[i] = (float)(i <= 10 ? i / 255. / 12.92 : pow((i / 255. + 0.055) / 1.055, 2.4));

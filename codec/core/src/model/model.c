@@ -44,7 +44,8 @@ static int load(IsthmusModel *model, const Context *scratch, Bytes bytes) {
     const Json *named = isth_json_member(loading.decoder, "coding", JSON_STRING);
     for (int i = 0; i < KIND_COUNT; i++)
         if (!strcmp(KINDS[i].name, named ? named->text : "")) {
-            model->coding = KINDS[i].coding, model->tune = KINDS[i].default_tune;
+            model->coding = KINDS[i].coding;
+            model->tune = KINDS[i].default_tune;
             return KINDS[i].load(&loading, model);
         }
     return isth_fail(scratch, ISTHMUS_BAD_MODEL,
@@ -57,11 +58,15 @@ IsthmusStatus isthmus_model_open(IsthmusModel **result, const void *data, size_t
     if (!error) error = &unread;
     IsthmusModel *model = *result = isth_open_handle(sizeof *model, settings, error);
     if (!model) return error->status;
+    model->handle.budget.limit = 0; /* a model outlasts the calls that the limit is for */
     Pool pool;
     const Context scratch = scope_in(&model->handle.context, &pool);
     load(model, &scratch, (Bytes){data, size});
     isth_pool_empty(&pool);
-    if (isth_finish(&model->handle, error) != ISTHMUS_OK) isthmus_model_close(model), *result = NULL;
+    if (isth_finish(&model->handle, error) != ISTHMUS_OK) {
+        isthmus_model_close(model);
+        *result = NULL;
+    }
     return error->status;
 }
 
@@ -75,8 +80,9 @@ static const char *claimed_id(const Context *context, Bytes bytes) {
 IsthmusStatus isthmus_model_read_id(char id[ISTHMUS_ID_SIZE], const void *data, size_t size,
                                     const IsthmusSettings *settings, IsthmusError *error) {
     Handle handle;
-    const char *claimed =
-        isth_start(&handle, settings) ? claimed_id(&handle.context, (Bytes){data, size}) : NULL;
+    const int is_started = isth_start(&handle, settings);
+    handle.budget.limit = 0;
+    const char *claimed = is_started ? claimed_id(&handle.context, (Bytes){data, size}) : NULL;
     strcpy(id, claimed ? claimed : "");
     isth_pool_empty(&handle.pool);
     return isth_finish(&handle, error);
@@ -88,18 +94,51 @@ static int is_of_tune(const char *name, const char *tune) {
     return !strncmp(name, tune, length) && name[length] == '-' && !strchr(name + length + 1, '-');
 }
 
-/* NULL, with nothing reported, if the settings have no such model. */
-static IsthmusModel *open_known(const Context *context, const char *key) {
+int isthmus_model_default(const char *tune, const IsthmusSettings *settings) {
+    IsthmusSettings defaults;
+    isthmus_default_settings(&defaults);
+    if (!settings) settings = &defaults;
+    int index = settings->model_count - 1;
+    while (index >= 0 && !is_of_tune(settings->models[index].name, tune)) index--;
+    return index;
+}
+
+/* By its tune, its name or its id. NULL, with nothing reported, if the settings have no such model. */
+static const IsthmusModelFile *find_known(const Context *context, const char *key) {
     const IsthmusSettings *settings = context->settings;
-    IsthmusModel *model = NULL;
-    for (int i = settings->model_count - 1; i >= 0 && !model && !has_failed(context); i--) {
+    const int index = isthmus_model_default(key, settings);
+    if (index >= 0) return settings->models + index;
+    for (int i = settings->model_count - 1; i >= 0; i--) {
         const IsthmusModelFile *known = settings->models + i;
         char id[ISTHMUS_ID_SIZE];
         if (isthmus_model_read_id(id, known->file.data, known->file.size, settings, context->error)) break;
-        if (!strcmp(key, id) || !strcmp(key, known->name) || is_of_tune(known->name, key))
-            isthmus_model_open(&model, known->file.data, known->file.size, settings, context->error);
+        if (!strcmp(key, id) || !strcmp(key, known->name)) return known;
     }
+    return NULL;
+}
+
+static IsthmusModel *open_known(const Context *context, const char *key) {
+    const IsthmusModelFile *known = find_known(context, key);
+    IsthmusModel *model = NULL;
+    if (known)
+        isthmus_model_open(&model, known->file.data, known->file.size, context->settings, context->error);
     return model;
+}
+
+static int check_id(const Context *context, const IsthmusModel *model, const char *id) {
+    if (!strcmp(id, model->id_text)) return 1;
+    const IsthmusModelFile *needed = find_known(context, id);
+    const IsthmusModelFile *given = has_failed(context) ? NULL : find_known(context, model->id_text);
+    return isth_fail(context, ISTHMUS_BAD_MODEL, "the file needs model %s%s%s%s, not %s%s%s%s", id,
+                     needed ? " (" : "", needed ? needed->name : "", needed ? ")" : "", model->id_text,
+                     given ? " (" : "", given ? given->name : "", given ? ")" : "");
+}
+
+IsthmusStatus isthmus_model_check(const IsthmusModel *model, const char *id, const IsthmusSettings *settings,
+                                  IsthmusError *error) {
+    Handle handle;
+    if (isth_start(&handle, settings)) check_id(&handle.context, model, id);
+    return isth_finish(&handle, error);
 }
 
 IsthmusStatus isthmus_model_find(IsthmusModel **model, const char *key, const IsthmusSettings *settings,
@@ -114,15 +153,14 @@ const IsthmusModel *isth_model_for_file(const Context *context, const Header *he
                                         const IsthmusModel *given, IsthmusModel **opened) {
     char id[ISTHMUS_ID_SIZE];
     isth_id_as_text(id, header->model_id);
-    const IsthmusModel *model = given ? given : (*opened = open_known(context, id));
+    if (!given) *opened = open_known(context, id);
+    const IsthmusModel *model = given ? given : *opened;
     if (!model)
         isth_fail(context, ISTHMUS_BAD_MODEL,
                   "the file needs model %s, which this version of Isthmus does not ship; give the model file "
                   "that it was compressed with",
                   id);
-    else if (strcmp(id, model->id_text))
-        isth_fail(context, ISTHMUS_BAD_MODEL, "the file needs model %s, not %s", id, model->id_text);
-    else if (model->coding != header->coding)
+    else if (check_id(context, model, id) && model->coding != header->coding)
         isth_fail(context, ISTHMUS_DAMAGED, "the file is damaged: it names a model of another coding");
     return has_failed(context) ? NULL : model;
 }
@@ -132,7 +170,8 @@ const IsthmusModel *isth_model_for_coding(const Context *context, IsthmusCoding 
     const char *tune = "";
     for (int i = 0; i < KIND_COUNT; i++)
         if (KINDS[i].coding == coding) tune = KINDS[i].default_tune;
-    const IsthmusModel *model = given ? given : (*opened = open_known(context, tune));
+    if (!given) *opened = open_known(context, tune);
+    const IsthmusModel *model = given ? given : *opened;
     if (!model)
         isth_fail(context, ISTHMUS_BAD_MODEL, "there is no model for the tune '%s'", tune);
     else if (model->coding != coding)

@@ -16,4 +16,8 @@ int isth_encode_photo(const Context *context, const IsthmusModel *model, const I
 int isth_decode_photo(const Context *context, const IsthmusModel *model, const Container *container,
                       int level, const IsthmusPicture *picture);
 
+/* The most that either takes, besides the picture. `shape` is the coded picture's at full size. */
+uint64_t isth_photo_memory(const Context *context, const IsthmusModel *model, const Picture *shape, int level,
+                           int is_encoding);
+
 #endif

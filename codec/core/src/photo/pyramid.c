@@ -147,7 +147,7 @@ static int start_walk(Walk *walk, const Context *context, const IsthmusModel *mo
 }
 
 static int open_coder(const Walk *walk, int segment, int streams, Coder *coder) {
-    const Probes *probes = walk->context->settings->probes;
+    const Probes *probes = walk->context->probes;
     *coder = (Coder){.tables = &walk->model->tables, .stream_count = streams};
     if (walk->writers) {
         coder->costs = walk->model->costs, coder->counts = probes ? probes->counts : NULL;
