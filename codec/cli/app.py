@@ -2,10 +2,11 @@
 
 import click
 
-from isthmus.cli.convert import compress, decompress
-from isthmus.cli.extras import DelegatedCommand
-from isthmus.cli.info import info
-from isthmus.cli.verify import verify
+from isthmus.cli.commands.compress import compress
+from isthmus.cli.commands.decompress import decompress
+from isthmus.cli.commands.delegated import DelegatedCommand
+from isthmus.cli.commands.info import info
+from isthmus.cli.commands.verify import verify
 from isthmus.system.terminal import print_result
 
 

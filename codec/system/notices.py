@@ -22,9 +22,9 @@ def notify(text: str) -> None:
 
 
 @contextmanager
-def collect_notices() -> Iterator[list[str]]:
+def collect_notices(into: list[str] | None = None) -> Iterator[list[str]]:
     """Gather this thread's or task's notices in a list; `warnings.catch_warnings` is not thread-safe."""
-    notices: list[str] = []
+    notices = [] if into is None else into
     token = _collected.set(notices)
     try:
         yield notices

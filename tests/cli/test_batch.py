@@ -9,9 +9,10 @@ import pytest
 from PIL import Image
 
 import isthmus
-from isthmus.cli import batch
-from isthmus.cli.jobs import Outcome
-from isthmus.cli.local_executor import LocalExecutor
+from isthmus.cli.batch import runner
+from isthmus.cli.batch.executors import LocalExecutor
+from isthmus.cli.batch.job import Job
+from isthmus.cli.batch.report import Report
 
 
 def statuses(result):
@@ -153,21 +154,26 @@ def test_a_full_disk_stops_the_run_and_leaves_no_partial_file(cli, picture, file
 
 @pytest.mark.parametrize(("byte_limit", "most"), [(1000, 4), (25, 2)])
 def test_work_in_flight_is_bounded_in_files_and_bytes(byte_limit, most, monkeypatch):
-    together = threading.Barrier(most, timeout=30)  # so it must also reach the bound
+    together, holders = threading.Barrier(most, timeout=30), []  # so it must also reach the bound
 
-    def run():
-        together.wait()
-        return Outcome("done", "source")
+    def step(job):
+        with batch.holding(10):
+            holders.append(job)
+            together.wait()
+            job.status = "done" if len(holders) <= most else "failed"
+            holders.pop()
 
-    def tasks():
+    def jobs():
         for index in range(40):
-            assert index - len(outcomes) <= most
-            yield batch.Task(run, 10, Outcome("failed", "source"))
+            assert index - report.counts.total() <= 4
+            yield Job("source")
 
-    outcomes = []
-    monkeypatch.setattr(batch, "MAX_BYTES_IN_FLIGHT", byte_limit)
-    batch.Batch(lambda: 4, outcomes.append, batch.Gate()).run(tasks())
-    assert [outcome.status for outcome in outcomes] == ["done"] * 40
+    monkeypatch.setattr(runner, "MAX_BYTES_IN_FLIGHT", byte_limit)
+    report = Report(as_json=False, quiet=True)
+    batch = runner.Batch(report, threads=2, ray=None, strict=False)
+    with batch.running(None, jobs, str):
+        batch.run(jobs(), step)
+    assert report.counts == {"done": 40}
 
 
 @pytest.mark.parametrize(
@@ -176,11 +182,11 @@ def test_work_in_flight_is_bounded_in_files_and_bytes(byte_limit, most, monkeypa
 def test_large_pictures_run_fewer_at_a_time_on_more_threads(needed, files, at_once, threads):
     running, together = [], threading.Barrier(at_once, timeout=30)
 
-    class Operation:
+    class Work:
         def memory_needed(self, data):
             return needed
 
-        def convert(self, data, threads):
+        def run(self, data, threads):
             running.append(data)
             together.wait()
             seen = len(running)
@@ -188,6 +194,16 @@ def test_large_pictures_run_fewer_at_a_time_on_more_threads(needed, files, at_on
             running.pop()
             return seen, threads
 
-    executor = LocalExecutor(Operation(), cores=4, memory=100, files=files)
+    executor = LocalExecutor(Work(), cores=4, memory=100, files=files)
     with ThreadPoolExecutor(files) as pool:
-        assert set(pool.map(executor.convert, [b""] * files)) == {(at_once, threads)}
+        assert set(pool.map(executor.compute, [b""] * files)) == {(at_once, threads)}
+
+
+def test_excluded_names_paths_and_folders_are_left_out(cli, picture, files):
+    for name in ("a.png", "a.jpg", "x/b.jpg", "x/b.png", "y/x/b.png", "y/drafts/c.png"):
+        picture(f"in/{name}", (8, 8))
+    patterns = ["--exclude", "*.jpg", "--exclude", "./x/b.png", "--exclude", "drafts/"]
+    assert cli("compress", "in", "-o", "out", *patterns).status == 0
+    assert files("out") == {"a.png.isth", "y/x/b.png.isth"}
+    assert cli("verify", "out", "--against", "in", *patterns).status == 0
+    assert cli("verify", "out", "--against", "in").status == 1

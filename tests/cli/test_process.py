@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -121,3 +122,21 @@ def test_a_missing_extra_prints_the_install_line(arguments, package, extra, proc
     picture("a.png")
     result = process(*arguments, setup=f"import sys; sys.modules['{package}'] = None")
     result.fails_with(f'pip install ".[{extra}]"')
+
+
+def test_a_batchs_threads_import_nothing_of_ours(process, picture):
+    """Imports that cross between threads can leave one of them with half a module."""
+    for name in ("a.png", "b.tif", "c.jpg", "d.webp", "e.gif"):
+        picture(f"in/{name}", (8, 8))
+    setup = """
+        import sys, threading
+
+        def watch(event, arguments):
+            if event == "import" and threading.current_thread() is not threading.main_thread():
+                print("imported", arguments[0], file=sys.stderr)
+
+        sys.addaudithook(watch)
+    """
+    for command in ("compress in -o out --lossless", "verify out --against in", "decompress out -o back"):
+        result = process(*command.split(), setup=setup)
+        assert result.status == 0 and not re.findall(r"imported (?:isthmus|numpy$)", result.stderr, re.M)

@@ -9,7 +9,7 @@ import pytest
 import isthmus
 import isthmus.models
 from isthmus.cli.app import app
-from isthmus.cli.extras import DelegatedCommand
+from isthmus.cli.commands.delegated import DelegatedCommand
 
 
 def parameters(name, function):
@@ -58,7 +58,7 @@ def models():
 
 def commands():
     for name, command in {"": app, **app.commands}.items():
-        for parameter in (command._load() if isinstance(command, DelegatedCommand) else command).params:
+        for parameter in (command.load() if isinstance(command, DelegatedCommand) else command).params:
             yield from (" ".join(["isthmus", *name.split(), flag]) for flag in parameter.opts)
 
 

@@ -14,15 +14,16 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, redirect_stdout
-from typing import Any, Generic
+from typing import Any
 from urllib.parse import urlsplit
 
 import click
 
 import isthmus
-from isthmus.cli.extras import needing_extra
-from isthmus.cli.jobs import Given, Made, Work
+from isthmus.cli.batch.executors import Work
 from isthmus.errors import IsthmusError, OptionError
+from isthmus.system.extras import needing_extra
+from isthmus.system.notices import collect_notices, notify
 from isthmus.system.terminal import say, unwind_on_sigterm
 
 MAX_FILES_IN_FLIGHT = 1024
@@ -38,11 +39,11 @@ _NODES_ONLY = (
 
 
 @contextmanager
-def connect(
-    address: str, operation: Work[Given, Made], cores: int | None, *, quiet: bool
-) -> Iterator["RayExecutor[Given, Made]"]:
+def connect(address: str, work: Work, cores: int | None, *, quiet: bool) -> Iterator["RayExecutor"]:
     """Join the cluster at `address`, or start one on this machine for "local"."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    # Under `uv run`, Ray would otherwise upload the working folder, with every picture in it.
+    os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
     options: dict[str, Any] = {}
     if address == "local":
         # Ray's switch for a one-machine cluster: it takes 127.0.0.1 as its address and looks for no other.
@@ -60,7 +61,7 @@ def connect(
         cleanup.callback(ray.shutdown)
         _join(address, options, quiet)
         unwind_on_sigterm()  # Ray has just installed a handler of its own
-        executor = cleanup.enter_context(closing(RayExecutor(operation, cores)))
+        executor = cleanup.enter_context(closing(RayExecutor(work, cores)))
         executor.check_workers()
         yield executor
 
@@ -113,16 +114,16 @@ def _check_reachable(address: str) -> None:
         raise IsthmusError(f"cannot reach Ray at {address}: {error.strerror or error}") from None
 
 
-class RayExecutor(Generic[Given, Made]):
+class RayExecutor:
     """One single-core task a file."""
 
-    def __init__(self, operation: Work[Given, Made], cores: int | None) -> None:
+    def __init__(self, work: Work, cores: int | None) -> None:
         import ray
 
         self._cores = cores
-        self._task = ray.remote(num_cpus=1, max_retries=_RETRIES)(_convert)
-        self._operation = operation
-        self._packed_operation = ray.put(pickle.dumps(operation))  # it holds the model, if one was named
+        self._task = ray.remote(num_cpus=1, max_retries=_RETRIES)(_compute)
+        self._work = work
+        self._packed_work = ray.put(pickle.dumps(work))  # it holds the model, if one was named
         self._submitting = threading.Lock()
         self._closed = False
         self._survey()
@@ -139,24 +140,27 @@ class RayExecutor(Generic[Given, Made]):
         # Twice the cores hides the transfers, and shows an autoscaler that there is demand for more.
         return min(self._cores or max(2 * self._cluster_cores, 4), MAX_FILES_IN_FLIGHT)
 
-    def convert(self, data: Given) -> Made:
+    def compute(self, data: Any) -> Any:
         # A request that no node can meet would wait for ever.
-        memory = min(self._operation.memory_needed(data), self._node_memory) // _MEMORY_UNIT * _MEMORY_UNIT
-        return self._run(data, {"memory": memory} if memory else {})
+        memory = min(self._work.memory_needed(data), self._largest_memory) // _MEMORY_UNIT * _MEMORY_UNIT
+        result, notices = self._run(data, {"memory": memory} if memory else {})
+        for notice in notices:
+            notify(notice)
+        return result
 
     def close(self) -> None:
         """A task submitted after ray.shutdown() would start a new cluster."""
         with self._submitting:
             self._closed = True
 
-    def _run(self, data: Given | None, resources: dict[str, int]) -> Any:
+    def _run(self, data: Any, resources: dict[str, int]) -> Any:
         from ray.exceptions import RayError, RayTaskError
 
         with self._submitting:
             if self._closed:
                 raise IsthmusError("the run has ended")
             task = self._task.options(**resources) if resources else self._task
-            future = task.remote(_version(), self._packed_operation, data).future()
+            future = task.remote(_version(), self._packed_work, data).future()
         try:
             return future.result()
         except RayError as error:
@@ -173,7 +177,7 @@ class RayExecutor(Generic[Given, Made]):
 
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
         self._cluster_cores = int(sum(node["CPU"] for node in nodes))
-        self._node_memory = int(min((node.get("memory", 0) for node in nodes), default=0))
+        self._largest_memory = int(max((node.get("memory", 0) for node in nodes), default=0))
         self._surveyed = time.monotonic()
 
 
@@ -182,15 +186,18 @@ def _version() -> str:
     return isthmus.__version__
 
 
-def _convert(version: str, packed_operation: bytes, data: object) -> object:
+def _compute(version: str, packed_work: bytes, data: object) -> object:
     """The task. Without `data` it only checks that this worker could do the work."""
     if version != _version():
         raise IsthmusError(f"a Ray worker has Isthmus {_version()}, and this machine has {version}")
-    operation = _unpack(packed_operation)
-    return None if data is None else operation.convert(data, 1)
+    work = _unpack(packed_work)
+    if data is None:
+        return None
+    with collect_notices() as notices:
+        return work.run(data, 1), notices
 
 
 @functools.lru_cache(maxsize=1)
-def _unpack(packed_operation: bytes) -> Work[Any, Any]:
+def _unpack(packed_work: bytes) -> Work:
     """Once a worker. Left to Ray, the model would be checked and prepared again for each file."""
-    return pickle.loads(packed_operation)
+    return pickle.loads(packed_work)

@@ -8,12 +8,11 @@ from pathlib import Path
 import click
 
 import isthmus
-from isthmus.cli.convert import PATH
-from isthmus.cli.pairing import stored_files
-from isthmus.cli.report import name_of
+from isthmus.cli.batch.report import name_of
+from isthmus.cli.commands.options import PATH, json_option
+from isthmus.cli.naming.plan import isth_files
 from isthmus.errors import IsthmusError
 from isthmus.format.container import read_header
-from isthmus.system.options import check_path
 from isthmus.system.terminal import (
     STANDARD_STREAM,
     describe,
@@ -29,7 +28,7 @@ _CHANNELS = {1: "grey", 2: "grey and alpha", 3: "RGB", 4: "RGB and alpha"}
 
 @click.command()
 @click.argument("files", nargs=-1, required=True, type=PATH, metavar="PATH...")
-@click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each file.")
+@json_option
 @click.pass_context
 def info(ctx: click.Context, files: tuple[str, ...], as_json: bool) -> None:
     """Describe .isth files and verify their checksums.
@@ -62,11 +61,10 @@ def info(ctx: click.Context, files: tuple[str, ...], as_json: bool) -> None:
 def _expanded(paths: tuple[str, ...]) -> Iterator[tuple[str, str | None]]:
     """Each file, in name order within a folder, with any error that is known before it is read."""
     for path in paths:
-        check_path(path)
         if path == STANDARD_STREAM or not Path(path).is_dir():
             yield path, None
         else:
-            found = [(job.source, job.error) for job in stored_files([path])]
+            found = [(job.input, job.error) for job in isth_files([path])]
             yield from sorted(found) or [(path, "found no .isth files")]
 
 

@@ -1,4 +1,4 @@
-"""What an archivist relies on before deleting the originals."""
+"""Batches of `compress --lossless`, and what `verify` proves of them."""
 
 import os
 import shutil
@@ -190,3 +190,15 @@ def test_two_thousand_files_survive_sigkill(cli):
     assert "1,400 exact, 0 lossy; 600 identical" in cli(*VERIFY, "--strict").stderr
     assert cli(*RESTORE).status == 0 and tree("restored") == tree("album")
     assert len(tree("archive")) == len(tree("album"))
+
+
+@pytest.mark.usefixtures("album")
+@pytest.mark.parametrize("name", ["a.jpg", "2024/clip.mov"])
+def test_update_warns_of_an_original_that_has_been_cut_short(name, cli):
+    cli(*ARCHIVE)
+    before = tree("archive")
+    os.truncate(Path("album", name), Path("album", name).stat().st_size - 5)
+    result = cli(*ARCHIVE, "--update", "--strict")
+    assert result.status == 1 and "cut short" in result.stderr and tree("archive") == before
+    result = cli(*ARCHIVE, "--update")
+    assert result.status == 0 and "warning: --update replaces" in result.stderr

@@ -1,31 +1,14 @@
-"""Commands that belong to other parts of the project, and the optional installs that they need."""
+"""Commands that belong to other parts of the project."""
 
 import importlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import click
 
-from isthmus.errors import IsthmusError
+from isthmus.system.extras import needing_extra
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
-
-
-@contextmanager
-def needing_extra(extra: str, feature: str) -> Iterator[None]:
-    """Turn a failed import of one of the extra's packages into the line that installs it."""
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        package = (error.name or "").partition(".")[0]
-        if package in ("", "isthmus"):
-            raise
-        raise IsthmusError(
-            f"{feature} needs {package}, from the '{extra}' extra. "
-            f'In the Isthmus source folder, run: pip install ".[{extra}]"'
-        ) from error
 
 
 class DelegatedCommand(click.Command):
@@ -41,7 +24,7 @@ class DelegatedCommand(click.Command):
         return []
 
     def invoke(self, ctx: click.Context) -> None:
-        command = self._load()
+        command = self.load()
         with (
             needing_extra(self._extra, ctx.command_path),
             command.make_context(self.name, list(ctx.args), ctx.parent) as inner,
@@ -55,12 +38,12 @@ class DelegatedCommand(click.Command):
             return [CompletionItem(incomplete, type="file")]
         return [
             CompletionItem(flag, help=parameter.help)
-            for parameter in self._load().params
+            for parameter in self.load().params
             if isinstance(parameter, click.Option)
             for flag in parameter.opts
             if flag.startswith(incomplete)
         ]
 
-    def _load(self) -> click.Command:
+    def load(self) -> click.Command:
         module, _, name = self._function.partition(":")
         return getattr(importlib.import_module(module), name)

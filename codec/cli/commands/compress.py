@@ -1,0 +1,176 @@
+"""The compress command."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+
+import isthmus
+from isthmus.cli.batch.runner import Batch
+from isthmus.cli.commands.converting import (
+    Converter,
+    CutShort,
+    Unfit,
+    inputs_and_output,
+    is_batch,
+    output_options,
+)
+from isthmus.cli.commands.options import SIZE, Limits, batch_options, limit_options, loaded, model_option
+from isthmus.cli.naming.rules import PICTURE_SUFFIXES, SUFFIX, CompressedNames
+from isthmus.errors import DamagedFileError, IsthmusError, UnsupportedFormatError
+from isthmus.format import container
+from isthmus.format.encoding import CODINGS
+from isthmus.format.limits import MAX_ERROR
+from isthmus.format.metadata import digest_of
+from isthmus.format.models import Model
+from isthmus.system.exclusions import Exclusions
+from isthmus.system.notices import notify
+from isthmus.system.terminal import read_input
+
+_EXCLUSIVE = (
+    ("quality", "target_size"),
+    ("quality", "lossless"),
+    ("quality", "max_error"),
+    ("lossless", "max_error"),
+    *((other, "target_score") for other in ("quality", "target_size", "lossless", "max_error")),
+)
+
+
+@click.command()
+@inputs_and_output
+@click.option(
+    "-q",
+    "--quality",
+    type=float,
+    metavar="0..100",
+    help="About the SSIMULACRA 2 score from 30 to 90; 100 is near-lossless.  [default: 75]",
+)
+@click.option(
+    "--target-size", type=SIZE, help="Fill this many bytes (20000, 200k, 1.5M), in place of a quality."
+)
+@click.option(
+    "--target-score",
+    type=float,
+    metavar="0..100",
+    help="The smallest file with this SSIMULACRA 2 score, in place of a quality.",
+)
+@click.option("--lossless", is_flag=True, help="Keep every sample, and a JPEG byte for byte.")
+@click.option("--max-error", type=click.IntRange(0, MAX_ERROR), metavar="N", help="No sample is off by more.")
+@click.option(
+    "--coding", type=click.Choice(CODINGS), default="auto", show_default=True, help="The kind of picture."
+)
+@click.option("--drop-hidden", is_flag=True, help="Let the encoder choose the colours under alpha 0.")
+@click.option(
+    "--tune",
+    type=click.Choice(["perceptual", "psnr"]),
+    default="perceptual",
+    show_default=True,
+    help="What the model was trained for.",
+)
+@click.option("--strip", is_flag=True, help="Drop EXIF and XMP, GPS included. Colour stays right.")
+@model_option
+@output_options
+@limit_options
+@batch_options
+def compress(
+    inputs: tuple[str, ...],
+    output: str | None,
+    model: str | None,
+    copy_others: bool,
+    update: bool,
+    force: bool,
+    limits: Limits,
+    batch: Batch,
+    exclusions: Exclusions,
+    **options: Any,
+) -> None:
+    """Compress pictures to .isth files.
+
+    Each INPUT is a picture, a folder of them, or - for standard input.
+
+    \b
+    Examples:
+      isthmus compress photo.png                   # writes photo.isth
+      isthmus compress photo.jpg -o small.isth --target-size 50k --strip
+      isthmus compress photos/ -o archive/ -q 85   # run it again to resume
+      isthmus compress photos/ -o archive/ --lossless --copy-others
+      isthmus compress - < photo.png > photo.isth
+    """
+    options = {name: value for name, value in options.items() if value is not None and value is not False}
+    _check(options, has_model=model is not None)
+    if not is_batch(inputs, output) and Path(output or "").suffix.lower() in PICTURE_SUFFIXES:
+        raise click.UsageError(f"compress writes {SUFFIX} files, so {output} would be a misleading name")
+    codec = Compression(loaded(model), limits, options)
+    Converter(codec, CompressedNames(), inputs, output, batch, exclusions, force, update, copy_others).run()
+
+
+def _check(options: dict[str, Any], *, has_model: bool) -> None:
+    """Once, and in the words of the command line. The library would refuse each file in its own."""
+    for first, second in _EXCLUSIVE:
+        if first in options and second in options:
+            raise click.UsageError(f"give {_flag(first)} or {_flag(second)}, not both")
+    for name in "quality", "target_score":
+        if not 0 <= options.get(name, 0) <= 100:
+            raise click.UsageError(f"{_flag(name)} is from 0 to 100, not {options[name]:g}")
+    if options["coding"] == "graphics" and (has_model or options["tune"] != "perceptual"):
+        raise click.UsageError("--coding graphics takes no --model or --tune")
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+@dataclass(frozen=True)
+class Compression:
+    model: Model | None
+    limits: Limits
+    options: dict[str, Any]  # the other arguments of `isthmus.compress`
+
+    verb = "compressed"
+    input_kind = "pictures"
+    copies_refusals = True
+
+    def run(self, data: bytes, threads: int) -> tuple[bytes, tuple[int, int] | None]:
+        output = isthmus.compress(data, model=self.model, threads=threads, **self.limits, **self.options)
+        if len(output) > len(data):
+            notify(f"the output is larger than the input: {len(output):,} bytes against {len(data):,}")
+        return output, container.read_header(output).size_at(1)
+
+    def memory_needed(self, data: bytes) -> int:
+        from isthmus.pictures import intake, stored_jpeg
+
+        reader = stored_jpeg if data.startswith(stored_jpeg.START) else intake
+        width, height = reader.measure(data, self.limits["max_pixels"])
+        return 40 * width * height
+
+    def check_start(self, start: bytes) -> None:
+        from isthmus.pictures import intake
+
+        intake.files.identify_picture(start)
+
+    def check_output(self, data: bytes, target: Path) -> bool:
+        try:
+            stored = read_input(str(target), container.read_header)
+            file = container.File(stored)
+            digest = file.metadata().digest
+        except (DamagedFileError, UnsupportedFormatError) as error:
+            raise Unfit(str(error)) from None
+        if digest and digest != digest_of(data):
+            if file.header.is_original:
+                self._check_is_not_cut_short(data, stored)
+            raise Unfit("it was made from other content")
+        asked = 0 if self.options.get("lossless") else self.options.get("max_error")
+        if asked is not None and (file.header.max_error is None or file.header.max_error > asked):
+            if digest:
+                raise Unfit("it is less exact than was asked")
+            notify(f"skipped, but {target} is less exact than was asked")
+        return bool(digest)
+
+    def _check_is_not_cut_short(self, data: bytes, stored: bytes) -> None:
+        try:
+            before = isthmus.restore(stored, model=self.model, threads=1, **self.limits)
+        except IsthmusError:
+            return
+        if before.startswith(data):
+            raise CutShort(len(data), len(before))

@@ -1,0 +1,1 @@
+"""Which files a command takes, and what their outputs are called."""
