@@ -3,25 +3,34 @@
 import errno
 import os
 import stat
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Container
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from isthmus.system.disk import sync
+
 Content = bytes | memoryview | Callable[[BinaryIO], object]  # a function writes it, perhaps more than once
 
 _PREFIX, _SUFFIX = ".isthmus-", ".tmp"
+_claiming = threading.Lock()
 
 
 def write_atomically(
-    path: str | os.PathLike[str], data: Content, *, overwrite: bool, like: os.stat_result | None = None
+    path: str | os.PathLike[str],
+    data: Content,
+    *,
+    overwrite: bool,
+    like: os.stat_result | None = None,
+    private: bool = False,
 ) -> None:
     """Write `data` to `path`, whose folder must exist.
 
     After an error, an interrupt or a power cut, `path` is as it was before. Without `overwrite` an
     existing file raises FileExistsError, even one that appears during the write. The file takes the times
-    and permissions of `like`; without it, a replaced file keeps its permissions. A symbolic link is written
-    through. Every OSError names `path`.
+    and permissions of `like`; without it, a replaced file keeps its permissions, and a new one that is
+    `private` is its owner's alone. A symbolic link is written through. Every OSError names `path`.
     """
     try:
         if is_stream(path):
@@ -31,7 +40,7 @@ def write_atomically(
         replaced = status_of(path)
         if not overwrite and os.path.lexists(path):
             raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST))
-        while not _write_and_rename(Path(path).resolve(), data, overwrite, like or replaced, like):
+        while not _write_and_rename(Path(path).resolve(), data, overwrite, like or replaced, like, private):
             pass
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
@@ -59,12 +68,12 @@ def is_temporary(name: str) -> bool:
     return name.startswith(_PREFIX) and name.endswith(_SUFFIX)
 
 
-def remove_temporaries(folder: Path, before: float) -> None:
+def remove_temporaries(folder: Path, before: float, spared: Container[Path] = ()) -> None:
     """Those that nothing has touched since the time `before`. A writer that was only slow starts again."""
     with suppress(OSError):
         for path in folder.glob(f"{_PREFIX}{'[0-9a-f]' * 16}{_SUFFIX}"):
             with suppress(OSError):
-                if path.lstat().st_ctime < before:
+                if path not in spared and path.lstat().st_ctime < before:
                     path.unlink()
 
 
@@ -76,25 +85,31 @@ def _write(file: BinaryIO, data: Content) -> None:
 
 
 def _write_and_rename(
-    path: Path, data: Content, overwrite: bool, access: os.stat_result | None, times: os.stat_result | None
+    path: Path,
+    data: Content,
+    overwrite: bool,
+    access: os.stat_result | None,
+    times: os.stat_result | None,
+    private: bool,
 ) -> bool:
     """False if another process has removed the temporary file."""
     # The final name is left out of this one, since it may already be as long as a name can be.
     temporary = path.parent / f"{_PREFIX}{os.urandom(8).hex()}{_SUFFIX}"
-    mode = 0o600 if access else 0o666  # so that what is private is never open to others, even for a moment
+    # What is private is never open to others, even for a moment.
+    first_mode = 0o600 if access or private else 0o666
     try:
-        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, first_mode)) as file:
             _write(file, data)
             file.flush()
-            if access:
-                _take_permissions(temporary, access)
-            if times:
-                with suppress(OSError):
-                    os.utime(temporary, ns=(times.st_atime_ns, times.st_mtime_ns))
-            os.fsync(file.fileno())
+            sync(file.fileno())
+        if access:
+            _take_permissions(temporary, access)
+        if times:
+            with suppress(OSError):
+                os.utime(temporary, ns=(times.st_atime_ns, times.st_mtime_ns))
         try:
             if overwrite:
-                temporary.replace(path)
+                _replace(temporary, path)
             else:
                 _claim(temporary, path)
         except FileNotFoundError:
@@ -103,11 +118,15 @@ def _write_and_rename(
             return False
     finally:
         temporary.unlink(missing_ok=True)
+    if access and not access.st_mode & stat.S_IWUSR:
+        with suppress(OSError):
+            path.chmod(path.stat().st_mode & ~stat.S_IWUSR)
     return True
 
 
 def _take_permissions(path: Path, like: os.stat_result) -> None:
-    mode = like.st_mode & 0o777
+    """But it stays writable until it has its name, since Windows cannot remove a read-only file."""
+    mode = like.st_mode & 0o777 | stat.S_IWUSR
     with suppress(OSError):  # FAT and some network file systems have none.
         if path.stat().st_gid != like.st_gid:
             try:
@@ -117,6 +136,13 @@ def _take_permissions(path: Path, like: os.stat_result) -> None:
         path.chmod(mode)
 
 
+def _replace(temporary: Path, path: Path) -> None:
+    if os.name == "nt":  # It does not replace a read-only file.
+        with suppress(FileNotFoundError):
+            path.chmod(stat.S_IWRITE)
+    temporary.replace(path)
+
+
 def _claim(temporary: Path, path: Path) -> None:
     """Give the file its final name unless that is taken: a link fails where a rename would replace."""
     try:
@@ -124,6 +150,7 @@ def _claim(temporary: Path, path: Path) -> None:
     except FileExistsError:
         raise
     except OSError:  # FAT and some network file systems have no hard links.
-        if os.path.lexists(path):
-            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST)) from None
-        temporary.rename(path)
+        with _claiming:  # On those, two of this process's names may be one: A.jpg and a.jpg.
+            if os.path.lexists(path):
+                raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST)) from None
+            temporary.rename(path)

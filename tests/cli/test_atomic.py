@@ -1,6 +1,7 @@
 import errno
 import os
 import stat
+import sys
 from pathlib import Path
 
 import pytest
@@ -64,3 +65,40 @@ def test_a_pipe_is_written_to_and_not_replaced():
         write_atomically("pipe", b"data", overwrite=True)
         assert reader.read() == b"data"
     assert Path("pipe").is_fifo()
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_a_file_becomes_read_only_after_it_has_its_name(overwrite, monkeypatch, files):
+    def as_on_windows(function):
+        def call(name, *others, **options):
+            if Path(name).exists() and not Path(name).stat().st_mode & stat.S_IWUSR:
+                raise PermissionError(errno.EACCES, "Access is denied")
+            return function(name, *others, **options)
+
+        return call
+
+    Path("original").touch(0o444)
+    for name in ("unlink", "replace", "rename"):
+        monkeypatch.setattr(os, name, as_on_windows(getattr(os, name)))
+    for _ in range(2 if overwrite else 1):
+        write_atomically("a", b"data", overwrite=overwrite, like=Path("original").stat())
+    assert files() == {"original", "a"} and Path("a").stat().st_mode == Path("original").stat().st_mode
+
+
+@posix_only
+@pytest.mark.parametrize("is_offered", [True, False])
+def test_macos_is_asked_to_empty_the_drives_cache(is_offered, monkeypatch):
+    import fcntl
+
+    def control(_, command):
+        calls.append(command)
+        if not is_offered:
+            raise OSError(errno.ENOTSUP, "Operation not supported")
+
+    calls = []
+    monkeypatch.setattr(sys, "platform", "darwin")
+    monkeypatch.setattr(fcntl, "F_FULLFSYNC", "full", raising=False)
+    monkeypatch.setattr(fcntl, "fcntl", control)
+    monkeypatch.setattr(os, "fsync", lambda _: calls.append("plain"))
+    write_atomically("a", b"data", overwrite=False)
+    assert calls == (["full"] if is_offered else ["full", "plain"])

@@ -17,7 +17,7 @@ from isthmus.cli.commands.converting import (
     output_options,
 )
 from isthmus.cli.commands.options import SIZE, Limits, batch_options, limit_options, loaded, model_option
-from isthmus.cli.naming.rules import PICTURE_SUFFIXES, SUFFIX, CompressedNames
+from isthmus.cli.naming.rules import CompressedNames
 from isthmus.errors import DamagedFileError, IsthmusError, UnsupportedFormatError
 from isthmus.format import container
 from isthmus.format.encoding import CODINGS
@@ -26,6 +26,7 @@ from isthmus.format.metadata import digest_of
 from isthmus.format.models import Model
 from isthmus.system.exclusions import Exclusions
 from isthmus.system.notices import notify
+from isthmus.system.suffixes import PICTURE_SUFFIXES, SUFFIX
 from isthmus.system.terminal import read_input
 
 _EXCLUSIVE = (

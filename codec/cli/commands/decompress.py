@@ -9,13 +9,14 @@ import click
 from isthmus.cli.batch.runner import Batch
 from isthmus.cli.commands.converting import Converter, Unfit, inputs_and_output, is_batch, output_options
 from isthmus.cli.commands.options import Limits, batch_options, limit_options, loaded, model_option
-from isthmus.cli.naming.rules import SUFFIX, DecompressedNames
+from isthmus.cli.naming.rules import DecompressedNames
 from isthmus.format import container
 from isthmus.format.metadata import digest_of
 from isthmus.format.models import Model
 from isthmus.pictures.delivery import ORIGINAL, Rendition
 from isthmus.pictures.output import FORMAT_BY_EXTENSION, FORMATS, format_named
 from isthmus.system.exclusions import Exclusions
+from isthmus.system.suffixes import SUFFIX
 
 
 class _Format(click.Choice[str]):

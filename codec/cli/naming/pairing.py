@@ -8,10 +8,11 @@ from pathlib import Path
 
 from isthmus.cli.batch.job import Job
 from isthmus.cli.naming.plan import Plan, common_folder, isth_files
-from isthmus.cli.naming.rules import SUFFIX, CompressedNames, is_isth
+from isthmus.cli.naming.rules import CompressedNames
 from isthmus.errors import OptionError
 from isthmus.system.exclusions import Exclusions
 from isthmus.system.files import absolute, identity
+from isthmus.system.suffixes import SUFFIX, is_isth
 
 
 class Pairing:

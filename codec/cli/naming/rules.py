@@ -9,17 +9,9 @@ from isthmus.format import container
 from isthmus.format.signatures import PREFIX_BYTES
 from isthmus.pictures import output
 from isthmus.pictures.delivery import ORIGINAL
+from isthmus.system.suffixes import PICTURE_SUFFIXES, SUFFIX, is_isth
 
-SUFFIX = ".isth"
-PICTURE_SUFFIXES = {
-    *(".png", ".apng", ".jpg", ".jpeg", ".jfif", ".webp", ".avif", ".tif", ".tiff", ".bmp", ".gif"),
-    *(".pbm", ".pgm", ".ppm", ".pnm", ".heic", ".heif", ".jxl"),
-}
 _SIDECAR = "._"  # how macOS's companions to real files begin
-
-
-def is_isth(name: str) -> bool:
-    return name.lower().endswith(SUFFIX)
 
 
 @dataclass(frozen=True)
