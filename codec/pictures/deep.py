@@ -53,11 +53,13 @@ def write(samples: np.ndarray, maximum: int, metadata: Metadata, format: str, th
     return file.getvalue()
 
 
-def resample(samples: np.ndarray, maximum: int, size: tuple[int, int]) -> np.ndarray:
+def resample(
+    samples: np.ndarray, maximum: int, size: tuple[int, int], box: tuple[float, float, float, float]
+) -> np.ndarray:
     """As Pillow resizes 8 bits: by Lanczos, with colours weighed by their alpha."""
 
     def resized(plane: np.ndarray) -> np.ndarray:
-        return np.asarray(Image.fromarray(plane).resize(size, Image.Resampling.LANCZOS))
+        return np.asarray(Image.fromarray(plane).resize(size, Image.Resampling.LANCZOS, box))
 
     planes = np.moveaxis(samples, 2, 0)
     if len(planes) % 2:

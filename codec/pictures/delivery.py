@@ -1,30 +1,29 @@
 """From a `.isth` file to a file in the size and format that someone asked for."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from fractions import Fraction
+from typing import NamedTuple
 
 from PIL import Image
 
 from isthmus.errors import OptionError
 from isthmus.format import decoding
-from isthmus.format.container import File, Header
+from isthmus.format.container import File, Header, read_header
 from isthmus.format.decoding import Decoded
 from isthmus.format.limits import MAX_PIXELS
 from isthmus.format.metadata import Metadata
 from isthmus.format.models import Model
 from isthmus.format.settings import settings_for
-from isthmus.pictures import output
+from isthmus.pictures import framing, output, thumbnails
+from isthmus.pictures.framing import FITS, GRAVITIES, MAX_DPR, Frame, Size, fit_inside
 from isthmus.pictures.output import FORMATS, Format
 from isthmus.system.machine import thread_count
-from isthmus.system.notices import notify
-
-Size = tuple[int, int]
+from isthmus.system.notices import collect_notices, notify
 
 ORIGINAL = "original"
 
-# For each scale, how many times larger than the result its level must be. A level is aliased near its own
-# resolution, and the finest is the roughest.
-_MARGINS = {32: 1.5, 16: 1.5, 8: 1.5, 4: 1.5, 2: 2}
+_RIVAL_SHARE = 0.5  # of a lossless file's size, below which a lossy one is worth its loss
+_RIVAL_FROM_BYTES = 4096  # A smaller file arrives with the first packets anyway.
 
 
 class Delivered(NamedTuple):
@@ -42,27 +41,39 @@ class Rendition:
     quality: int | None = None
     strip: bool = False
     compact: bool = False  # as in `render`, and with 8 bits at most
+    fit: str = "inside"  # one of FITS
+    gravity: str = "center"  # the part that "cover" keeps: one of GRAVITIES
+    dpr: float = 1  # multiplies `width` and `height`
+    texture: bool = True  # for the whole picture; anything smaller never has it
+    lossy_rival: tuple[str, int] | None = None  # a format and quality, given instead if that is much smaller
 
     def __post_init__(self) -> None:
         if self.format == ORIGINAL and self._changes:
             raise OptionError(f"the format original changes nothing, so it takes no {self._changes[0]}")
+        if self.fit not in FITS:
+            raise OptionError(f"fit must be {' or '.join(FITS)}, not {self.fit!r}")
+        if self.gravity not in GRAVITIES:
+            raise OptionError(f"gravity must be one of {', '.join(GRAVITIES)}, not {self.gravity!r}")
+        if not 1 <= self.dpr <= MAX_DPR:
+            raise OptionError(f"dpr must be a number from 1 to {MAX_DPR}, not {self.dpr:g}")
+        if self.fit == "cover" and not (self.width and self.height):
+            raise OptionError("the fit cover needs both a width and a height")
+        if self.fit != "cover" and self.gravity != "center":
+            raise OptionError("gravity chooses the part that the fit cover keeps, so it needs that fit")
+        if self.dpr != 1 and not (self.width or self.height):
+            raise OptionError("dpr multiplies the width and the height, so it needs one of them")
 
     @property
     def _changes(self) -> list[str]:
-        defaults = {"scale": 1, "width": None, "height": None, "quality": None, "strip": False}
-        return [name for name, default in defaults.items() if getattr(self, name) != default]
+        options = ("scale", "width", "height", "quality", "strip", "fit", "gravity", "dpr")
+        return [name for name in options if getattr(self, name) != getattr(Rendition, name)]
 
     def size(self, header: Header) -> Size:
-        return fit_inside(header.size_at(self.scale), self.width, self.height)
+        return self._frame(header, self.scale).size
 
     def decoding_scale(self, header: Header) -> int:
-        width, height = self.size(header)
-        if _has_plain_levels(header) and (width, height) != header.size_at(self.scale):
-            reduction = min(header.width / width, header.height / height)
-            for scale, margin in _MARGINS.items():
-                if scale * margin <= reduction:
-                    return max(scale, self.scale)
-        return self.scale
+        """The finest scale that `deliver` may decode, and so the one that bounds its memory."""
+        return max(self.scale, thumbnails.border_scale(header, self._frame(header, self.scale)))
 
     def restores(self, header: Header) -> bool:
         """Whether the result is the stored JPEG. To encode its pixels again would only lose."""
@@ -77,10 +88,12 @@ class Rendition:
         model: Model | None = None,
         partial: bool = False,
         max_pixels: int = MAX_PIXELS,
+        max_memory: int | str | None = None,
     ) -> Delivered:
         """What the format cannot hold is reported in a notice."""
-        threads = thread_count(threads)
-        settings = settings_for(threads, max_pixels)
+        threads, header = thread_count(threads), read_header(data)
+        texture = self.texture and self.size(header) == header.size_at(1)
+        settings = settings_for(threads, max_pixels, texture=texture, max_memory=max_memory)
         file = File(data, partial=partial and self.format != ORIGINAL, settings=settings)
         header = file.header
         if self.restores(header):
@@ -99,36 +112,73 @@ class Rendition:
             written = original.write(decoding.decode(file, model, 1), format, threads)
             return Delivered(written, header.size_at(1), format)
 
-        decoded = decode(file, model, self.decoding_scale(header))
+        decoded, frame = self._decode(file, model)
         if self.strip:
             decoded = replace(decoded, metadata=_appearance(decoded.metadata))
-        size = self.size(header)
-        if size[0] > decoded.width or size[1] > decoded.height:  # as a partial file can be
-            size = decoded.width, decoded.height
         if decoded.maximum > 255:
             from isthmus.pictures import deep
 
             if self.format in deep.FORMATS and not self.compact:
-                return Delivered(self._whole(decoded, header, size, threads), size, FORMATS[self.format])
+                return Delivered(self._write_deep(decoded, frame, threads), frame.size, FORMATS[self.format])
             decoded = _in_eight_bits(decoded)
         image = decoded.to_image()
-        if size != image.size:
-            image = _resample(image, header, size, decoded.scale)
+        if frame.size != image.size:
+            image = thumbnails.resample(image, header, decoded.scale, frame)
         del decoded
-        written = output.render(image, self.format, threads, quality=self.quality, compact=self.compact)
-        return Delivered(written, size, FORMATS[self.format])
+        return self._write(image, threads)
 
-    def _whole(self, decoded: Decoded, header: Header, size: Size, threads: int) -> bytes:
+    def _frame(self, header: Header, scale: int) -> Frame:
+        """No larger than the picture at `scale`."""
+        available, whole = header.size_at(scale), header.size_at(1)
+        width, height = (side and round(side * Fraction(self.dpr)) for side in (self.width, self.height))
+        if self.fit == "cover" and width and height:
+            return framing.cover(whole, fit_inside((width, height), *available), self.gravity)
+        return Frame(fit_inside(available, width, height), (0, 0, *whole))
+
+    def _decode(self, file: File, model: Model | None) -> tuple[Decoded, Frame]:
+        """As little of the file as gives a clean result."""
+        header, frame = file.header, self._frame(file.header, self.scale)
+        scale = max(self.scale, thumbnails.clean_scale(header, frame))
+        if file.finest_scale > scale:  # A partial file gives what it has, with a notice if that is too small.
+            scale = max(scale, min(file.finest_scale, thumbnails.coarsest_scale(header, frame)))
+            return decode(file, model, scale), self._frame(header, file.finest_scale)
+        decoded = decode(file, model, scale)
+        finer = max(self.decoding_scale(header), file.finest_scale)
+        if finer < scale and thumbnails.has_thin_border(decoded, frame):
+            del decoded
+            with collect_notices():  # They have been given.
+                decoded = decode(file, model, finer)
+        return decoded, frame
+
+    def _write(self, image: Image.Image, threads: int) -> Delivered:
+        with collect_notices() as notices:
+            written = output.render(image, self.format, threads, quality=self.quality, compact=self.compact)
+        format = self.format
+        if self.lossy_rival and len(written) >= _RIVAL_FROM_BYTES:
+            rival_format, quality = self.lossy_rival
+            with collect_notices() as rival_notices:
+                rival = output.render(image, rival_format, threads, quality=quality, full_chroma=True)
+            if len(rival) < _RIVAL_SHARE * len(written):
+                written, format, notices = rival, rival_format, rival_notices
+        for notice in notices:
+            notify(notice)
+        return Delivered(written, image.size, FORMATS[format])
+
+    def _write_deep(self, decoded: Decoded, frame: Frame, threads: int) -> bytes:
         from isthmus.pictures import deep
 
         if self.quality is not None:
             output.report_unused_quality(self.format)
         samples = decoded.to_array().reshape(decoded.height, decoded.width, -1)
-        if size == (decoded.width, decoded.height):
-            metadata = _with_density(decoded.metadata, 1 / decoded.scale, 1 / decoded.scale)
-        else:
-            samples = deep.resample(samples, decoded.maximum, size)
-            metadata = _with_density(decoded.metadata, size[0] / header.width, size[1] / header.height)
+        reductions: tuple[float, float] = decoded.scale, decoded.scale
+        if frame.size != (decoded.width, decoded.height):
+            samples = deep.resample(samples, decoded.maximum, frame.size, frame.box_at(decoded.scale))
+            reductions = frame.reductions
+        metadata = decoded.metadata
+        if metadata.dpi:
+            metadata = replace(
+                metadata, dpi=(metadata.dpi[0] / reductions[0], metadata.dpi[1] / reductions[1])
+            )
         return deep.write(samples, decoded.maximum, metadata, self.format, threads)
 
 
@@ -142,20 +192,6 @@ def decode(file: File, model: Model | None, scale: int, *, eight_bits: bool = Fa
     return _in_eight_bits(decoded) if eight_bits and decoded.maximum > 255 else decoded
 
 
-def fit_inside(size: Size, width: int | None, height: int | None) -> Size:
-    """The largest size of this shape within the bounds, and no larger than it was."""
-    full_width, full_height = size
-    width, height = min(width or full_width, full_width), min(height or full_height, full_height)
-    if width * full_height <= height * full_width:
-        return width, max(1, round(width * full_height / full_width))
-    return max(1, round(height * full_width / full_height)), height
-
-
-def _has_plain_levels(header: Header) -> bool:
-    """Only the wavelet coding has coarse levels, and they mix in the colours that alpha hides."""
-    return header.has_levels and not header.has_alpha
-
-
 def _appearance(full: Metadata) -> Metadata:
     """Named one by one, so that any field that is added later is dropped too."""
     return Metadata(
@@ -167,12 +203,8 @@ def _appearance(full: Metadata) -> Metadata:
     )
 
 
-def _with_density(metadata: Metadata, across: float, down: float) -> Metadata:
-    return replace(metadata, dpi=metadata.dpi and (metadata.dpi[0] * across, metadata.dpi[1] * down))
-
-
 def _in_eight_bits(decoded: Decoded) -> Decoded:
-    from isthmus.pictures.rendition import to_eight_bits
+    from isthmus.pictures.eight_bits import to_eight_bits
 
     notify(
         f"the picture's depth was reduced from {decoded.maximum.bit_length()}-bit to 8-bit; "
@@ -181,27 +213,3 @@ def _in_eight_bits(decoded: Decoded) -> Decoded:
     samples = decoded.to_array().reshape(decoded.height, decoded.width, -1)
     samples, metadata = to_eight_bits(samples, decoded.maximum, decoded.metadata)
     return replace(decoded, samples=bytearray(samples.data), maximum=255, metadata=metadata)
-
-
-def _resample(image: Image.Image, header: Header, size: Size, scale: int) -> Image.Image:
-    """Pillow weighs colours by their alpha."""
-    width, height = header.width / scale, header.height / scale
-    info: dict[Any, Any] = {key: value for key, value in image.info.items() if key != "transparency"}
-    if dpi := info.get("dpi"):
-        info["dpi"] = (dpi[0] * size[0] / width, dpi[1] * size[1] / height)
-
-    source, shift = output.without_palette(image), 0.0
-    if scale > 1 and _has_plain_levels(header):
-        # A level's sample is centred on the first pixel of its block, not on the block.
-        source, shift = _extended(source), (1 - 1 / scale) / 2
-    result = source.resize(size, Image.Resampling.LANCZOS, (shift, shift, shift + width, shift + height))
-    result.info = info
-    return result
-
-
-def _extended(image: Image.Image) -> Image.Image:
-    """With its last row and column repeated."""
-    extended = Image.new(image.mode, (image.width + 1, image.height + 1))
-    for corner in (1, 1), (1, 0), (0, 1), (0, 0):
-        extended.paste(image, corner)
-    return extended

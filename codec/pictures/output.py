@@ -72,11 +72,13 @@ def render(
     *,
     quality: int | None = None,
     compact: bool = False,
+    full_chroma: bool = False,
 ) -> bytes:
     """The file for an image from `decompress`. What `format` cannot hold is reported in a notice.
 
     quality: 0 to 100, on the scale of the format's own encoder. It makes WebP lossy.
     compact: take several times as long over a lossless PNG or WebP, to make it smaller.
+    full_chroma: keep colour at full size in JPEG and AVIF at any quality, as coloured text needs.
     """
     if format not in FORMATS:
         raise OptionError(f"format must be one of {', '.join(FORMATS)}, not {format!r}")
@@ -87,7 +89,7 @@ def render(
             f"{target.max_side:,} pixels a side; use PNG"
         )
     metadata = Metadata.from_info(image.info)
-    options = _options(format, quality, compact)
+    options = _options(format, quality, compact, full_chroma)
     if format == "png":
         if compact:
             return _pillows_png(image, metadata)
@@ -129,14 +131,14 @@ def report_unused_quality(format: str) -> None:
     notify(f"{FORMATS[format].title} is lossless, so the quality has no effect")
 
 
-def _options(format: str, quality: int | None, compact: bool) -> dict[str, Any]:
+def _options(format: str, quality: int | None, compact: bool, full_chroma: bool) -> dict[str, Any]:
     options = FORMATS[format].options
     if quality is None:
         return options | {"method": 4, "quality": 50} if compact and format == "webp" else options
     if format == "webp":
         return {"quality": quality}
     if format in ("jpeg", "avif"):
-        subsampling = "4:4:4" if quality >= _FULL_CHROMA_QUALITY else "4:2:0"
+        subsampling = "4:4:4" if full_chroma or quality >= _FULL_CHROMA_QUALITY else "4:2:0"
         return options | {"quality": quality, "subsampling": subsampling}
     report_unused_quality(format)
     return options
@@ -162,7 +164,7 @@ def _has_colour_space(metadata: Metadata) -> bool:
 def _without_code_points(image: Image.Image, metadata: Metadata) -> tuple[Image.Image, Metadata]:
     import numpy as np
 
-    from isthmus.pictures.rendition import to_eight_bits
+    from isthmus.pictures.eight_bits import to_eight_bits
 
     samples, metadata = to_eight_bits(np.atleast_3d(np.asarray(image)), 255, metadata)
     return Image.frombytes(image.mode, image.size, samples.data), metadata

@@ -15,7 +15,7 @@ from isthmus.errors import OptionError, UnsupportedFormatError
 from isthmus.format.limits import MAX_PIXELS
 from isthmus.format.metadata import Metadata
 from isthmus.format.signatures import PREFIX_BYTES
-from isthmus.pictures import palette, rendition
+from isthmus.pictures import eight_bits, palette
 from isthmus.pictures.intake import colour, files, given, samples, tags
 from isthmus.pictures.intake.decoded import Decoded, Loss, Request
 from isthmus.system.notices import notify
@@ -62,7 +62,7 @@ def read(
     _report(decoded.losses + colour.losses(decoded), exact)
     if not exact:
         colour.to_rgb(decoded)
-        decoded.samples, decoded.metadata = rendition.to_eight_bits(
+        decoded.samples, decoded.metadata = eight_bits.to_eight_bits(
             decoded.samples, decoded.maximum, decoded.metadata
         )
         decoded.maximum = 255

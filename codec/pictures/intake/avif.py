@@ -10,7 +10,7 @@ from PIL import AvifImagePlugin
 
 from isthmus.errors import UnsupportedFormatError
 from isthmus.format.metadata import Metadata
-from isthmus.pictures import cicp, exif, rendition
+from isthmus.pictures import cicp, eight_bits, exif
 from isthmus.pictures.intake import extras, heif, pillow
 from isthmus.pictures.intake.decoded import Decoded, Request
 from isthmus.system.notices import notify
@@ -27,7 +27,7 @@ class File(heif.File):
         metadata, bits = Metadata.from_info(image.info), self.sequence.bits
         metadata = replace(metadata, cicp=self.code_points(bool(metadata.icc_profile)))
         library = None
-        if bits > 8 and (request.exact or rendition.needs_every_bit(metadata)):
+        if bits > 8 and (request.exact or eight_bits.needs_every_bit(metadata)):
             # Unlike linear light, HDR's curves give a fair picture from 8 bits.
             is_optional = not request.exact and metadata.cicp and metadata.cicp[1] in cicp.HDR_NAMES
             with suppress(*[UnsupportedFormatError] if is_optional else []):

@@ -8,7 +8,7 @@ from PIL import Image
 
 from isthmus.format.limits import check_metadata_size
 from isthmus.format.metadata import Metadata
-from isthmus.pictures import exif, icc, rendition
+from isthmus.pictures import eight_bits, exif, icc
 from isthmus.pictures.intake import pillow
 from isthmus.pictures.intake.decoded import Decoded, Loss
 from isthmus.system.notices import notify
@@ -41,7 +41,7 @@ def to_rgb(decoded: Decoded) -> None:
     """CMYK and Lab become sRGB. Any other picture is left as it is."""
     if decoded.model is None:
         return
-    samples, _ = rendition.to_eight_bits(decoded.samples[..., :4], decoded.maximum, Metadata())
+    samples, _ = eight_bits.to_eight_bits(decoded.samples[..., :4], decoded.maximum, Metadata())
     channels, size = len(decoded.model), (samples.shape[1], samples.shape[0])
     image = Image.frombuffer(decoded.model, size, np.ascontiguousarray(samples[..., :channels]))
     if decoded.model == "LAB":
@@ -55,7 +55,7 @@ def to_rgb(decoded: Decoded) -> None:
         image = image.convert("RGB")
     samples = pillow.from_image(image).samples
     if decoded.samples.shape[2] > channels:
-        alpha, _ = rendition.to_eight_bits(decoded.samples[..., -1:], decoded.maximum, Metadata())
+        alpha, _ = eight_bits.to_eight_bits(decoded.samples[..., -1:], decoded.maximum, Metadata())
         samples = np.dstack([samples, alpha])
     decoded.samples, decoded.maximum, decoded.model = samples, 255, None
     decoded.metadata = replace(decoded.metadata, icc_profile=b"", gamma=None, chromaticity=None, cicp=None)

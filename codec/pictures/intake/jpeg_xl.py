@@ -7,7 +7,7 @@ import numpy as np
 from isthmus.errors import DamagedFileError, UnsupportedFormatError
 from isthmus.format.limits import MAX_METADATA_BYTES
 from isthmus.format.metadata import Metadata
-from isthmus.pictures import cicp, rendition
+from isthmus.pictures import cicp, eight_bits
 from isthmus.pictures.intake import extras, files, jpeg_xl_header, tags
 from isthmus.pictures.intake.boxes import boxes
 from isthmus.pictures.intake.decoded import Decoded, Loss, Request, attachment, label, loss, several
@@ -76,7 +76,7 @@ class File:
         bits, has_alpha = header.bits, any(channel.kind == ALPHA for channel in header.extra_channels)
         width, height = header.size[:: -1 if header.orientation > 4 else 1]
         channels = (1 if header.grey else 3) + has_alpha
-        if header.xyb and not request.exact and rendition.needs_every_bit(metadata):
+        if header.xyb and not request.exact and eight_bits.needs_every_bit(metadata):
             bits = jpeg_xl_header.ask_for_twelve_bits(stream, header)
         is_plain = bits <= 8 and not header.floating and not header.animated
         if is_plain or (header.has_profile and not header.xyb):

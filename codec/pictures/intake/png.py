@@ -6,7 +6,7 @@ import zlib
 import numpy as np
 
 from isthmus.errors import DamagedFileError
-from isthmus.pictures import palette, rendition
+from isthmus.pictures import eight_bits, palette
 from isthmus.pictures.intake import canvas, png_metadata
 from isthmus.pictures.intake.decoded import Decoded, Loss, Request, attachment, label, several, trailing
 from isthmus.pictures.intake.limits import MAX_PIECES, Tally
@@ -96,7 +96,9 @@ class File:
         metadata = png_metadata.read(found, texts, dropped, request.strip)
         key = self._key(found.get(b"tRNS", b""))
         is_apple = b"CgBI" in found  # Its stream has no zlib header, and its pixels are premultiplied BGRA.
-        whole = request.exact or key is not None or (self._bits == 16 and rendition.needs_every_bit(metadata))
+        whole = (
+            request.exact or key is not None or (self._bits == 16 and eight_bits.needs_every_bit(metadata))
+        )
         samples = self._samples([memoryview(b"\x78\x01"), *stream] if is_apple else stream, whole)
         decoded = Decoded(samples, metadata, 255 if samples.dtype == np.uint8 else 65535, max(self._bits, 8))
         decoded.key, decoded.srgb, decoded.losses, decoded.dropped = key, b"sRGB" in found, losses, dropped

@@ -11,7 +11,7 @@ from PIL.ExifTags import IFD, TAGS, Base
 from isthmus.errors import LimitError, UnsupportedFormatError
 from isthmus.format.metadata import Metadata
 from isthmus.format.note_keys import IPTC
-from isthmus.pictures import exif, palette, rendition
+from isthmus.pictures import eight_bits, exif, palette
 from isthmus.pictures.directory import MAX_TAGS, Directory
 from isthmus.pictures.intake import colour, pillow, tags, tiff_extra, tiff_layout
 from isthmus.pictures.intake.decoded import Decoded, Loss, Request, attachment, loss, several
@@ -60,7 +60,7 @@ class File:
             raise UnsupportedFormatError(
                 "the TIFF is separated into inks other than CMYK, which are not read"
             )
-        every_bit = layout.bits[-1] > 8 and (request.exact or rendition.needs_every_bit(metadata))
+        every_bit = layout.bits[-1] > 8 and (request.exact or eight_bits.needs_every_bit(metadata))
         if layout.suits_pillow(every_bit) and not self._data.startswith(_BIG_ENDIAN_BIGTIFF):
             decoded = self._with_pillow(request)
         else:

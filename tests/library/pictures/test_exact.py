@@ -10,7 +10,7 @@ from PIL import Image
 
 import isthmus
 from isthmus.format.metadata import Metadata
-from isthmus.pictures import deep, icc, png_writer, rendition
+from isthmus.pictures import deep, eight_bits, icc, png_writer
 from isthmus.system.notices import collect_notices
 
 COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
@@ -144,7 +144,7 @@ def test_code_points_go_out_with_the_look_that_the_rendition_has(codes, format, 
         picture, _, notices = read(file, exact=True)
         assert (picture.metadata, notices) == (Metadata(cicp=codes), [])
     with collect_notices():
-        pixels, metadata = rendition.to_eight_bits(samples, 1023, Metadata(cicp=codes))
+        pixels, metadata = eight_bits.to_eight_bits(samples, 1023, Metadata(cicp=codes))
     image = Image.fromarray(pixels)
     expected = icc.to_srgb(image, metadata.icc_profile) if metadata.icc_profile else image
     assert np.abs(in_srgb(read(file)[0]) - np.asarray(expected)).max() <= 3
