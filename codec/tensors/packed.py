@@ -58,7 +58,7 @@ class Reader:
 
 def write(header: Header, body: bytes) -> bytes:
     start = _START.pack(SIGNATURE, VERSION, header.tag, header.step, TYPES.index(header.dtype))
-    start += b"".join(map(_number, (len(header.shape), *header.shape)))
+    start += b"".join(map(number_bytes, (len(header.shape), *header.shape)))
     return b"".join([start, body, zlib.crc32(body, zlib.crc32(start)).to_bytes(_CHECKSUM_SIZE, "little")])
 
 
@@ -89,8 +89,8 @@ def type_of(code: int) -> np.dtype[Any]:
 
 
 def join_parts(parts: Iterable[bytes]) -> bytes:
-    return b"".join(_number(len(part)) + part for part in parts)
+    return b"".join(number_bytes(len(part)) + part for part in parts)
 
 
-def _number(value: int) -> bytes:
-    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + _number(value >> 7)
+def number_bytes(value: int) -> bytes:
+    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + number_bytes(value >> 7)
