@@ -2,10 +2,13 @@
 
 import click
 
+from isthmus.cli.commands.archive import archive
 from isthmus.cli.commands.compress import compress
 from isthmus.cli.commands.decompress import decompress
 from isthmus.cli.commands.delegated import DelegatedCommand
 from isthmus.cli.commands.info import info
+from isthmus.cli.commands.mount import mount
+from isthmus.cli.commands.restore import restore
 from isthmus.cli.commands.verify import verify
 from isthmus.system.terminal import print_result
 
@@ -51,7 +54,8 @@ def app(ctx: click.Context) -> None:
     Examples:
       isthmus compress photo.png
       isthmus decompress photo.isth -o restored.png
-      isthmus compress photos/ -o archive/ -q 85
+      isthmus compress photos/ -o smaller/ -q 85
+      isthmus archive photos/ -o store/
       isthmus COMMAND --help
     """
     if ctx.invoked_subcommand is None:
@@ -63,7 +67,10 @@ for command in (
     compress,
     decompress,
     info,
+    archive,
     verify,
+    restore,
+    mount,
     DelegatedCommand(
         "serve", "isthmus.server.command:serve", extra="server", summary="Run the HTTP service and its page."
     ),

@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -77,6 +78,37 @@ def picture():
         return path
 
     return save
+
+
+@pytest.fixture
+def snapshot():
+    """All that a restored folder must share with its original, read without the code under test."""
+
+    def describe(path):
+        status = path.lstat()
+        if path.is_symlink():
+            return os.readlink(path), os.name == "posix" and status.st_mtime_ns  # noqa: PTH115
+        return path.is_file() and path.read_bytes(), status.st_mode, status.st_mtime_ns
+
+    def take(top):
+        below = (Path(folder, name) for folder, *names in os.walk(top) for name in sum(names, []))  # noqa: RUF017
+        return {path.relative_to(top).as_posix(): describe(path) for path in (Path(top), *below)}
+
+    return take
+
+
+@pytest.fixture
+def library(picture):
+    """A small folder named album, with a little of everything that any system can hold."""
+    for name in ("a.jpg", "2024/b.jpg", "2024/c.png"):
+        picture(f"album/{name}", (160, 120))
+    Path("album/2024/empty folder").mkdir()
+    Path("album/empty").touch()
+    Path("album/2024/clip.mov").write_bytes(bytes(range(256)) * 40)
+    Path("album/a.xmp").write_text("five stars")
+    Path("album/a.xmp").chmod(0o400)
+    for index, path in enumerate([Path("album"), *Path("album").rglob("*")]):
+        os.utime(path, ns=(0, 10**18 + 100 * index))
 
 
 @pytest.fixture

@@ -144,6 +144,8 @@ def test_the_input_is_never_replaced_under_any_name(link, cli, picture):
         ("compress a.png -", 2, "standard input"),
         ("decompress a.isth -o b.xyz", 2, "--format"),
         ("decompress a.isth --scale 3", 2, "--scale"),
+        ("decompress a.isth --fit cover --width 9", 2, "height"),
+        ("decompress a.isth --dpr nan --width 9", 2, "dpr"),
     ],
 )
 def test_a_failure_is_one_line_and_writes_nothing(command_line, status, cause, cli, picture, files):
@@ -168,3 +170,33 @@ def test_info_describes_each_file_and_names_the_bad_one(cli, picture):
     bad, good = result.records
     assert result.status == 1 and bad["file"] == "a.png" and bad["error"] in result.stderr
     assert (good["file"], good["width"], good["has_alpha"], good["size"]) == ("a.isth", 64, True, facts.size)
+
+
+@pytest.mark.parametrize(
+    "command", ["compress a.png -o b.isth", "decompress a.isth -o b.png", "verify a.isth"]
+)
+def test_max_memory_refuses_a_file_that_would_take_more(command, cli, picture, files):
+    cli("compress", picture("a.png"))
+    result = cli(*command.split(), "--max-memory", "10k")
+    assert result.status == 1 and "memory" in result.stderr and files() == {"a.png", "a.isth"}
+    assert cli(*command.split(), "--max-memory", "200M").status == 0
+
+
+@pytest.mark.parametrize(("flags", "texture"), [([], True), (["--no-texture"], False)])
+def test_texture_is_switched_in_both_directions(flags, texture, cli, picture):
+    source = picture("a.png", (128, 96))
+    cli("compress", source, "-q", "30", *flags)
+    assert Path("a.isth").read_bytes() == isthmus.compress(source, quality=30, texture=texture)
+    Path("a.isth").write_bytes(isthmus.compress(source, quality=30))
+    shown = Image.open(io.BytesIO(cli("decompress", "a.isth", "-o", "-", *flags).stdout))
+    assert shown.tobytes() == isthmus.decompress("a.isth", texture=texture).tobytes()
+
+
+@pytest.mark.parametrize(("gravity", "shade"), [("west", 0), ("east", 255)])
+def test_cover_crops_towards_the_gravity_at_the_pixel_ratio(gravity, shade, cli):
+    image = Image.new("L", (200, 50))
+    image.paste(255, (100, 0, 200, 50))
+    Path("a.isth").write_bytes(isthmus.compress(image, lossless=True))
+    box = "--width", "10", "--height", "10", "--fit", "cover", "--dpr", "2", "--gravity", gravity
+    cropped = Image.open(io.BytesIO(cli("decompress", "a.isth", "-o", "-", *box).stdout))
+    assert (cropped.size, cropped.getextrema()) == ((20, 20), (shade, shade))

@@ -15,6 +15,7 @@ class Job:
     input: str
     output: str | None = None
     original: str | None = None  # what verify compares the input with
+    path: str | None = None  # of a store's entry, from the top folder
     kind: Literal["input", "other", "folder"] = "input"  # "other" is a file that can only be copied
     status: Status | None = None  # None until the job has ended
     input_bytes: int | None = None

@@ -13,7 +13,7 @@ import socket
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, redirect_stdout
+from contextlib import ExitStack, closing, contextmanager, redirect_stdout, suppress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -57,6 +57,7 @@ def connect(address: str, work: Work, cores: int | None, *, quiet: bool) -> Iter
 
     if address not in ("local", "auto"):
         _check_reachable(address)
+    _allow_open_files()
     with redirect_stdout(_RayMessages(quiet)), ExitStack() as cleanup:
         cleanup.callback(ray.shutdown)
         _join(address, options, quiet)
@@ -64,6 +65,17 @@ def connect(address: str, work: Work, cores: int | None, *, quiet: bool) -> Iter
         executor = cleanup.enter_context(closing(RayExecutor(work, cores)))
         executor.check_workers()
         yield executor
+
+
+def _allow_open_files() -> None:
+    """Each file in flight may hold two, and the usual limit is 1,024."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = 4 * MAX_FILES_IN_FLIGHT
+        if 0 <= allowed < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if most < 0 else min(wanted, most), most))
 
 
 def _join(address: str, options: dict[str, Any], quiet: bool) -> None:

@@ -20,6 +20,7 @@ from isthmus.system.notices import collect_notices
 from isthmus.system.terminal import describe
 
 MAX_BYTES_IN_FLIGHT = 1_000_000_000  # of input; one file that is larger runs alone
+_MAX_WHOLE_BYTES = 64_000_000
 _WRITERS = 16
 _NO_MORE_WRITES = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 
@@ -46,6 +47,7 @@ class Batch:
         self._files_in_flight = self._bytes_in_flight = 0
         self._room = threading.Condition()
         self._turn_for_room = threading.Lock()
+        self._turn_for_pieces = threading.Lock()
         self._writers = threading.Semaphore(_WRITERS)
         self._has_ended = False
         self._disk_error: OSError | None = None
@@ -62,7 +64,7 @@ class Batch:
         self, work: Work, files: Callable[[], Iterable[object]], summary: Callable[[], str]
     ) -> Iterator[None]:
         """Encloses the calls of `run`. `files` gives an item for each job, so that they can be counted."""
-        _import_codec()
+        import_codec()
         with self._connect(work, files()) as self._executor, self.report.showing(files(), summary):
             try:
                 yield
@@ -77,7 +79,7 @@ class Batch:
             while not self._finished.empty() or self._files_in_flight >= self._executor.capacity():
                 self._collect()
             if job.status:
-                self.report.add(self.attempt(job, lambda _: None))
+                self.report.add(self.attempt(job, lambda _: None))  # for --strict
             elif not self._disk_error:
                 self._files_in_flight += 1
                 threading.Thread(target=self._in_thread, args=(job, step), daemon=True).start()
@@ -108,6 +110,17 @@ class Batch:
     def compute(self, data: object) -> Any:
         """The result of the work that the batch is running."""
         return self._executor.compute(data)
+
+    def takes_whole(self, size: int) -> bool:
+        """Whether a file that could be coded in pieces goes to `compute`. A cluster takes no pieces."""
+        return size <= (MAX_BYTES_IN_FLIGHT if self._ray else _MAX_WHOLE_BYTES)
+
+    @contextmanager
+    def in_pieces(self) -> Iterator[int]:
+        """Encloses the coding of any other file, in this process and one at a time. It gives the threads."""
+        with self._turn_for_pieces:
+            self._check_running()
+            yield thread_count(None if self._ray else self._threads)
 
     @contextmanager
     def holding(self, size: int) -> Iterator[None]:
@@ -173,7 +186,7 @@ class Batch:
         self._writers.release(_WRITERS)
 
 
-def _import_codec() -> None:
+def import_codec() -> None:
     """Import now what is otherwise imported on first use.
 
     Two threads that enter a package at different modules can each wait for the other's import. Python ends

@@ -16,7 +16,15 @@ from isthmus.cli.commands.converting import (
     is_batch,
     output_options,
 )
-from isthmus.cli.commands.options import SIZE, Limits, batch_options, limit_options, loaded, model_option
+from isthmus.cli.commands.options import (
+    SIZE,
+    Limits,
+    batch_options,
+    limit_options,
+    loaded,
+    model_option,
+    texture_option,
+)
 from isthmus.cli.naming.rules import CompressedNames
 from isthmus.errors import DamagedFileError, IsthmusError, UnsupportedFormatError
 from isthmus.format import container
@@ -70,6 +78,7 @@ _EXCLUSIVE = (
     help="What the model was trained for.",
 )
 @click.option("--strip", is_flag=True, help="Drop EXIF and XMP, GPS included. Colour stays right.")
+@texture_option
 @model_option
 @output_options
 @limit_options
@@ -77,6 +86,7 @@ _EXCLUSIVE = (
 def compress(
     inputs: tuple[str, ...],
     output: str | None,
+    texture: bool,
     model: str | None,
     copy_others: bool,
     update: bool,
@@ -88,21 +98,21 @@ def compress(
 ) -> None:
     """Compress pictures to .isth files.
 
-    Each INPUT is a picture, a folder of them, or - for standard input.
+    Each INPUT is a picture, a folder of them, or - for standard input. To keep a folder so that its
+    originals can be deleted, use `isthmus archive`.
 
     \b
     Examples:
       isthmus compress photo.png                   # writes photo.isth
       isthmus compress photo.jpg -o small.isth --target-size 50k --strip
-      isthmus compress photos/ -o archive/ -q 85   # run it again to resume
-      isthmus compress photos/ -o archive/ --lossless --copy-others
+      isthmus compress photos/ -o smaller/ -q 85   # run it again to resume
       isthmus compress - < photo.png > photo.isth
     """
     options = {name: value for name, value in options.items() if value is not None and value is not False}
     _check(options, has_model=model is not None)
     if not is_batch(inputs, output) and Path(output or "").suffix.lower() in PICTURE_SUFFIXES:
         raise click.UsageError(f"compress writes {SUFFIX} files, so {output} would be a misleading name")
-    codec = Compression(loaded(model), limits, options)
+    codec = Compression(loaded(model), limits, options | {"texture": texture})
     Converter(codec, CompressedNames(), inputs, output, batch, exclusions, force, update, copy_others).run()
 
 
@@ -139,11 +149,7 @@ class Compression:
         return output, container.read_header(output).size_at(1)
 
     def memory_needed(self, data: bytes) -> int:
-        from isthmus.pictures import intake, stored_jpeg
-
-        reader = stored_jpeg if data.startswith(stored_jpeg.START) else intake
-        width, height = reader.measure(data, self.limits["max_pixels"])
-        return 40 * width * height
+        return isthmus.memory_to_compress(data, model=self.model, threads=1, **self.limits, **self.options)
 
     def check_start(self, start: bytes) -> None:
         from isthmus.pictures import intake

@@ -49,6 +49,8 @@ class Unfit(Exception):
 
 
 class CutShort(Unfit):
+    """The input is only the start of the file that the output was made from."""
+
     def __init__(self, size: int, size_before: int) -> None:
         super().__init__(f"the input has been cut short since, from {size_before:,} bytes to {size:,}")
 

@@ -6,14 +6,23 @@ from typing import Any
 
 import click
 
+import isthmus
 from isthmus.cli.batch.runner import Batch
 from isthmus.cli.commands.converting import Converter, Unfit, inputs_and_output, is_batch, output_options
-from isthmus.cli.commands.options import Limits, batch_options, limit_options, loaded, model_option
+from isthmus.cli.commands.options import (
+    Limits,
+    batch_options,
+    limit_options,
+    loaded,
+    model_option,
+    texture_option,
+)
 from isthmus.cli.naming.rules import DecompressedNames
 from isthmus.format import container
 from isthmus.format.metadata import digest_of
 from isthmus.format.models import Model
 from isthmus.pictures.delivery import ORIGINAL, Rendition
+from isthmus.pictures.framing import FITS, GRAVITIES, MAX_DPR
 from isthmus.pictures.output import FORMAT_BY_EXTENSION, FORMATS, format_named
 from isthmus.system.exclusions import Exclusions
 from isthmus.system.suffixes import SUFFIX
@@ -42,6 +51,23 @@ class _Format(click.Choice[str]):
 @click.option("--width", type=click.IntRange(1), metavar="PIXELS", help="Shrink to fit this width.")
 @click.option("--height", type=click.IntRange(1), metavar="PIXELS", help="Shrink to fit this height.")
 @click.option(
+    "--fit",
+    type=click.Choice(FITS),
+    default="inside",
+    show_default=True,
+    help="Keep the whole picture, or crop it to cover both the width and the height.",
+)
+@click.option(
+    "--gravity",
+    type=click.Choice(list(GRAVITIES)),
+    default="center",
+    metavar="SIDE",
+    help="The part that cover keeps: north, northeast, east and so on.  [default: center]",
+)
+@click.option(
+    "--dpr", type=float, default=1, metavar=f"1..{MAX_DPR}", help="Multiply the width and the height."
+)
+@click.option(
     "-q",
     "--quality",
     type=click.IntRange(0, 100),
@@ -50,6 +76,7 @@ class _Format(click.Choice[str]):
 )
 @click.option("--strip", is_flag=True, help="Drop EXIF and XMP, GPS included. Colour stays right.")
 @click.option("--partial", is_flag=True, help="Accept the first part of a file, and decode what it holds.")
+@texture_option
 @model_option
 @output_options
 @limit_options
@@ -75,8 +102,8 @@ def decompress(
     \b
     Examples:
       isthmus decompress photo.isth -o restored.png
-      isthmus decompress archive/ -o thumbnails/ --width 300 --format jpeg -q 80 --strip
-      isthmus decompress archive/ -o photos/ --format original --copy-others
+      isthmus decompress photo.isth -o avatar.webp --width 96 --height 96 --fit cover
+      isthmus decompress smaller/ -o thumbnails/ --width 300 --format jpeg -q 80 --strip
       head -c 4000 photo.isth | isthmus decompress - --partial > preview.png
     """
     extension = "" if is_batch(inputs, output) else Path(output or "").suffix.lower()
@@ -108,8 +135,13 @@ class Decompression:
         return delivered.file, delivered.size
 
     def memory_needed(self, data: bytes) -> int:
-        header = container.read_header(data)
-        return 40 * header.width * header.height // self.rendition.decoding_scale(header) ** 2
+        header, max_pixels = container.read_header(data), self.limits["max_pixels"]
+        if self.rendition.restores(header):
+            return isthmus.memory_to_restore(data, threads=1, max_pixels=max_pixels)
+        scale = self.rendition.decoding_scale(header)
+        return isthmus.memory_to_decompress(
+            data, model=self.model, threads=1, scale=scale, partial=self.partial, max_pixels=max_pixels
+        )
 
     def check_start(self, start: bytes) -> None:
         container.read_header(start)

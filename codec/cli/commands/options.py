@@ -3,6 +3,7 @@
 import functools
 import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypedDict
 
 import click
@@ -14,7 +15,7 @@ from isthmus.format.limits import MAX_PIXELS
 from isthmus.format.models import Model, resolve_model
 from isthmus.system.exclusions import Exclusions
 from isthmus.system.options import check_path, parse_size
-from isthmus.system.terminal import unwind_on_sigterm
+from isthmus.system.terminal import STANDARD_STREAM, unwind_on_sigterm
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -24,11 +25,14 @@ class Limits(TypedDict):
     """Arguments of the library's functions."""
 
     max_pixels: int
+    max_memory: int | None
 
 
 class _Path(click.Path):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         check_path(value)
+        if value == STANDARD_STREAM and not self.file_okay:
+            self.fail("it must be a folder, and not a stream", param, ctx)
         return super().convert(value, param, ctx)
 
 
@@ -44,6 +48,8 @@ class _Size(click.ParamType):
 
 # Files that cannot be read are reported one by one, so click is not to check them.
 PATH = _Path(readable=False, allow_dash=True)
+FOLDER = _Path(exists=True, file_okay=False, readable=False, path_type=Path)
+NEW_FOLDER = _Path(file_okay=False, readable=False, path_type=Path)
 SIZE = _Size()
 
 
@@ -57,6 +63,13 @@ model_option = click.option(
 )
 threads_option = click.option(
     "--threads", type=click.IntRange(1), metavar="N", help="Cores to use.  [default: all]"
+)
+texture_option = click.option(
+    "--no-texture",
+    "texture",
+    is_flag=True,
+    callback=lambda _context, _option, is_given: not is_given,
+    help="Leave out the synthetic grain that makes a lossy photograph look sharper.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each file.")
 
@@ -76,9 +89,12 @@ def limit_options(command: Command) -> Command:
         metavar="N",
         help=f"The largest picture to code or decode.  [default: {MAX_PIXELS // 10**6}M]",
     )
+    @click.option(
+        "--max-memory", type=SIZE, help="The most memory that one file may take, such as 2G.  [default: any]"
+    )
     @functools.wraps(command)
-    def with_limits(*, max_pixels: int, **others: Any) -> Any:
-        return command(limits=Limits(max_pixels=max_pixels), **others)
+    def with_limits(*, max_pixels: int, max_memory: int | None, **others: Any) -> Any:
+        return command(limits=Limits(max_pixels=max_pixels, max_memory=max_memory), **others)
 
     return with_limits
 

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import isthmus
 from isthmus.cli.batch.job import Job
 from isthmus.cli.batch.report import Report, file_count
 from isthmus.cli.batch.runner import Batch
@@ -14,7 +15,7 @@ from isthmus.cli.commands.options import Limits
 from isthmus.cli.naming.pairing import Pairing
 from isthmus.errors import IsthmusError
 from isthmus.format import decoding
-from isthmus.format.container import File, read_header
+from isthmus.format.container import File, Header, read_header
 from isthmus.format.metadata import digest_of
 from isthmus.format.models import Model
 from isthmus.format.settings import settings_for
@@ -67,21 +68,30 @@ class Proof:
     limits: Limits
 
     def memory_needed(self, data: tuple[bytes, bytes | None]) -> int:
-        header = read_header(data[0])
-        return 40 * header.width * header.height
+        (stored, original), max_pixels = data, self.limits["max_pixels"]
+        header = read_header(stored)
+        if header.coding == "jpeg":
+            return isthmus.memory_to_restore(stored, threads=1, max_pixels=max_pixels)
+        needed = isthmus.memory_to_decompress(
+            stored, model=self._model_for(header), threads=1, max_pixels=max_pixels
+        )
+        return needed if original is None else 2 * needed  # The original is decoded beside it.
 
     def run(self, data: tuple[bytes, bytes | None], threads: int) -> bool:
         """Whether the file is exact. Raises if it is wrong."""
         stored, original = data
         file = File(stored, settings=settings_for(threads, **self.limits))
         header, digest = file.header, file.metadata().digest
-        model = self.model if self.model and self.model.id == header.model_id else None
+        model = self._model_for(header)
         if original is not None and digest and digest != digest_of(original):
             raise IsthmusError(_OTHER_CONTENT)
         if header.coding == "jpeg":
             _prove_restored(decoding.restore(file, model), header.is_original, original)
             return True
         return self._prove_samples(decoding.decode(file, model, 1), header.max_error, original)
+
+    def _model_for(self, header: Header) -> Model | None:
+        return self.model if self.model and self.model.id == header.model_id else None
 
     def _prove_samples(self, decoded: Decoded, bound: int | None, original: bytes | None) -> bool:
         import numpy as np
