@@ -7,6 +7,8 @@ from typing import NewType
 
 from numpy import ndarray
 
+from isthmus.format.settings import Settings as Settings
+
 VERSION: str
 FORMAT_VERSION: int
 MAX_HEADER_BYTES: int
@@ -22,8 +24,6 @@ Model = NewType("Model", object)
 Decoder = NewType("Decoder", object)
 Encoder = NewType("Encoder", object)
 
-# The fields of isthmus.format.settings.Settings.
-Settings = tuple[str, int, int, int, bool, bool, ndarray | None, ndarray | None]
 ModelFiles = tuple[tuple[bytes, bytes], ...]  # names and files
 # These three have the fields of IsthmusInfo and IsthmusMetadata, in order.
 Header = tuple[int, int, int, int, int, int, bool, bool, str, int, tuple[int, ...]]
@@ -118,6 +118,12 @@ def model_digests(data: bytes, /) -> tuple[str, str]:
 
 def lossless_examples(model: Model, samples: ndarray, bound: int, /) -> bytes:
     """What the lossless coding's networks see of uint16 samples: [channels, pixels] of its `Example`."""
+
+def graphics_weights() -> bytes:
+    """The graphics coding's released starting weights, as the int16 of weights.c."""
+
+def learn_graphics(samples: ndarray, bound: int, weights: ndarray, /) -> int:
+    """Code uint8 samples as one band from these int32 weights, which learn in place. Returns the size."""
 
 def jpeg_examples(model: Model, file: bytes, draw: int, /) -> bytes:
     """What the JPEG coding's networks see of a part of the file, as its `JpegExample`s."""

@@ -1,6 +1,8 @@
 /* The calls that reach past isthmus.h, for training and benchmarks. */
 #include "module.h"
 
+#include "graphics/graphics.h"
+#include "graphics/mixer.h"
 #include "jpeg/jpeg.h"
 #include "lossless/examples.h"
 #include "photo/texture_map.h"
@@ -164,7 +166,38 @@ static PyObject *texture_map(PyObject *self, PyObject *data) {
     return result;
 }
 
-PyMethodDef PROBE_METHODS[] = {{"texture_map", texture_map, METH_O, NULL},
+static PyObject *graphics_weights(PyObject *self, PyObject *unused) {
+    return from_bytes((IsthmusBytes){(const uint8_t *)isth_graphics_weights, sizeof isth_graphics_weights});
+}
+
+static IsthmusStatus learn(Host *host, const Picture *picture, int bound, int32_t *weights, size_t *size) {
+    Handle handle;
+    if (isth_start(&handle, &host->settings) && isth_check_picture(&handle.context, picture))
+        isth_learn_graphics(&handle.context, picture, bound, weights, size);
+    isth_pool_empty(&handle.pool);
+    return isth_finish(&handle, &host->error);
+}
+
+static PyObject *learn_graphics(PyObject *self, PyObject *args) {
+    enum { MOST_BYTES = 1 << 24 };
+    PyObject *samples, *weights;
+    int bound;
+    if (!PyArg_ParseTuple(args, "OiO", &samples, &bound, &weights)) return NULL;
+    Py_buffer views[2] = {{0}};
+    Picture picture;
+    Host host;
+    size_t size = 0;
+    start_host(&host, NULL);
+    if (get_picture(samples, 255, views, &picture)) get_items(weights, PyBUF_WRITABLE, 4, WEIGHTS, views + 1);
+    if (bound < 0 || bound > ISTHMUS_MAX_ERROR || views[0].len > MOST_BYTES) misuse("size or bound");
+    if (!PyErr_Occurred()) CALL(&host, learn(&host, &picture, bound, views[1].buf, &size));
+    for (int i = 0; i < 2; i++) PyBuffer_Release(views + i);
+    return PyErr_Occurred() ? NULL : PyLong_FromSize_t(size);
+}
+
+PyMethodDef PROBE_METHODS[] = {{"graphics_weights", graphics_weights, METH_NOARGS, NULL},
+                               {"learn_graphics", learn_graphics, METH_VARARGS, NULL},
+                               {"texture_map", texture_map, METH_O, NULL},
                                {"jpeg_examples", jpeg_examples, METH_VARARGS, NULL},
                                {"lossless_examples", lossless_examples, METH_VARARGS, NULL},
                                {"peak", peak, METH_VARARGS, NULL},

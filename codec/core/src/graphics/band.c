@@ -20,7 +20,8 @@ static void load_row(Pixel *to, const Picture *rows, int y) {
     for (int place = 0; place < shape.channels; place++)
         for (ptrdiff_t x = 0, at = channel_at(rows, place); x < shape.width; x++, at += shape.channels)
             to[x] |= (Pixel)sample_at(&shape, row, at) << 16 * place;
-    to[-1] = to[0], to[shape.width] = to[shape.width - 1];
+    to[-1] = to[0];
+    to[shape.width] = to[shape.width - 1];
 }
 
 static void store_row(const Pixel *from, const Picture *rows, int y) {
@@ -34,8 +35,10 @@ static void store_row(const Pixel *from, const Picture *rows, int y) {
 Band *isth_open_band(const Context *context, const Picture *rows, int bound) {
     Band *band = isth_allocate_zeros(context, 1, sizeof *band);
     if (!band || !isth_start_mixer(context, &band->mixer)) return NULL;
-    band->channels = rows->channels, band->colours = colours_of(rows->channels);
-    band->maximum = rows->maximum, band->bound = bound;
+    band->channels = rows->channels;
+    band->colours = colours_of(rows->channels);
+    band->maximum = rows->maximum;
+    band->bound = bound;
     band->stride = rows->width + 2 * MARGIN;
     for (int i = 0; i < NEIGHBOURS; i++) band->around[i] = AROUND[i][0] + AROUND[i][1] * band->stride;
     const uint64_t area = (uint64_t)band->stride * (uint64_t)(rows->height + MARGIN);
@@ -71,9 +74,10 @@ ALWAYS_INLINE int objects(Match match, const Pixel *at, Pixel pixel) {
     return match.score && at[-match.distance] != pixel;
 }
 
-ALWAYS_INLINE int score_class(Match match) {
-    return (match.score > 0) + (match.score > 7) + (match.score > 63);
-}
+ALWAYS_INLINE int grade_of(Match match) { return (match.score > 0) + (match.score > 7) + (match.score > 63); }
+
+enum { RUN_WEIGHT_BITS = 11 }; /* below a logit's */
+enum { FAR_SHIFT = 2 };        /* in a trend, of what the farther marks have in common */
 
 /* What the short path remembers from row to row. */
 typedef struct {
@@ -85,7 +89,7 @@ static void find_trends(uint8_t *RESTRICT trends, const uint8_t *above, const ui
     for (int x = 0; x < width; x++) {
         const int near = above[x - 1] & above[x] & above[x + 1] & above[x + 2] & higher[x] & higher[x + 1];
         const int far = above[x - 2] & above[x + 3] & higher[x - 1] & higher[x + 2] & higher[x + 3];
-        trends[x] = (uint8_t)((near & 3) | (far & 3) << 2);
+        trends[x] = (uint8_t)((near & LIKENESS) | (far & LIKENESS) << FAR_SHIFT);
     }
 }
 
@@ -94,40 +98,47 @@ static void code_row(Band *band, Runs *runs, const Originals *originals, ptrdiff
     const ptrdiff_t stride = band->stride;
     Pixel *const row = band->pixels + start;
     uint8_t *const marks = band->marks + start;
-    int32_t *const weights = mixer->weights + RUN_WEIGHTS;
+    RunWeights *const weights = &mixer->weights.runs;
     int length = 0, breaks = 0;
-    const int calm = smaller(bit_length(runs->rows_since_break++), 7);
+    const int calm = smaller(bit_length(runs->rows_since_break++), CALMS - 1);
     find_trends(runs->trends, marks - stride, marks - 2 * stride, width);
     for (int i = 1; i <= MARGIN; i++) row[-i] = row[-stride];
 
     for (int x = 0; x < width; x++) {
         Pixel *const at = row + x;
         Column *const column = band->columns + x;
-        const int trend = runs->trends[x] & marks[x - 1] & marks[x - 2] & 3;
+        const int trend = runs->trends[x] & marks[x - 1] & marks[x - 2] & LIKENESS;
         Pixel pixel = trend & AS_WEST ? at[-1] : at[-stride];
         const int is_in_run = trend && !objects(band->match, at, pixel) && !objects(column->match, at, pixel);
         int goes_on = 0, outcome = BY_FIRST_PROPOSAL;
         if (is_in_run) {
-            const int age = smaller(bit_length(length++), 7);
-            int32_t *const a = weights + (trend * 4 + (runs->trends[x] >> 2)) * 8 + age;
-            int32_t *const b = weights + 128 +
-                               ((trend * 4 + score_class(band->match)) * 4 + score_class(column->match)) * 2 +
-                               (breaks > 0);
-            int32_t *const c = weights + 256 + (calm * 4 + breaks) * 4 + age / 2;
-            const int probability =
-                squash(mixer, wrapping_add(wrapping_add(*a, *b), wrapping_add(*c, column->run_bias)) >> 11);
+            const int age = smaller(bit_length(length++), AGES - 1);
+            int32_t *const by_trend = &weights->by_trend[trend][runs->trends[x] >> FAR_SHIFT][age];
+            int32_t *const by_matches =
+                &weights->by_matches[trend][grade_of(band->match)][grade_of(column->match)][breaks > 0];
+            int32_t *const by_calm = &weights->by_calm[calm][breaks][age / 2];
+            const int32_t sum =
+                wrapping_add(wrapping_add(*by_trend, *by_matches), wrapping_add(*by_calm, column->run_bias));
+            const int probability = squash(mixer, sum >> RUN_WEIGHT_BITS);
             goes_on = code_answer(
                 mixer, probability,
                 originals && (pixel == originals->row[x] ||
                               serves(band, pixel, originals->row[x], slack_at(band, originals, x))));
             const int32_t error = (goes_on << 16) - probability;
-            *a = wrapping_add(*a, error), *b = wrapping_add(*b, error), *c = wrapping_add(*c, error);
+            *by_trend = wrapping_add(*by_trend, error);
+            *by_matches = wrapping_add(*by_matches, error);
+            *by_calm = wrapping_add(*by_calm, error);
             column->run_bias = wrapping_add(column->run_bias, error * 8);
-            if (!goes_on) breaks = smaller(breaks + 1, 3), runs->rows_since_break = 0;
+            if (!goes_on) {
+                breaks = smaller(breaks + 1, MOST_BREAKS);
+                runs->rows_since_break = 0;
+            }
         }
         if (!goes_on) {
             Site site;
-            site.at = at, site.x = x, site.refused[0] = pixel;
+            site.at = at;
+            site.x = x;
+            site.refused[0] = pixel;
             site.wanted = originals ? originals->row[x] : 0;
             site.slack = originals ? slack_at(band, originals, x) : 0;
             pixel = isth_code_by_proposals(band, &site, is_in_run, &outcome);
@@ -146,7 +157,10 @@ int isth_code_band(const Context *context, Band *band, const Picture *rows) {
     Pixel *lines = isth_allocate(context, 3 * (uint64_t)(width + 2), sizeof *lines);
     if (has_failed(context)) return 0;
     Originals originals = {lines + 1, lines + width + 3, lines + 2 * width + 5};
-    if (is_encoding) load_row(originals.row, rows, 0), load_row(originals.below, rows, 0);
+    if (is_encoding) {
+        load_row(originals.row, rows, 0);
+        load_row(originals.below, rows, 0);
+    }
     for (int y = 0; y < rows->height; y++) {
         const ptrdiff_t start = (y + MARGIN) * band->stride + MARGIN;
         if (!isth_may_go_on(context)) return 0;

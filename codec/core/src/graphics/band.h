@@ -13,12 +13,28 @@ typedef uint64_t Pixel;
 /* The neighbours, nearest first (section 2). */
 enum { W, N, NW, NE, WW, NN, NWW, NEE, NNW, NNE, WWW, NNN, NEIGHBOURS = 18 };
 
-enum { MARGIN = 3, SHAPES = 8, MAX_PROPOSALS = SHAPES + 5, PREDICTORS = 6, PREFIX_BITS = 14 };
+/* The sets of neighbours whose followers are remembered (section 5). */
+enum {
+    SHAPE_W,
+    SHAPE_COLUMN,
+    SHAPE_CORNER,
+    SHAPE_ROW,
+    SHAPE_NEAREST_4,
+    SHAPE_NEAREST_6,
+    SHAPE_NEAREST_10,
+    SHAPE_ALL,
+    SHAPES
+};
+
+enum { MARGIN = 3, MAX_PROPOSALS = SHAPES + 5, PREDICTORS = 6, PREFIX_BITS = 14 };
 enum { SLOT_BITS = 17 };
 
 /* A pixel's mark: whom it equals, and above those bits how it was coded. */
-enum { AS_WEST = 1, AS_NORTH = 2, OUTCOME_SHIFT = 2 };
+enum { AS_WEST = 1, AS_NORTH = 2, LIKENESS = AS_WEST | AS_NORTH, OUTCOME_SHIFT = 2 };
 enum { BY_FIRST_PROPOSAL, BY_SECOND_PROPOSAL, BY_LATER_PROPOSAL, BY_SAMPLES };
+
+/* A history has the outcomes of the four nearest neighbours, two bits each. */
+enum { W_AND_N_OUTCOMES = 0x0F, ALL_BY_SAMPLES = 0xFF };
 
 /* Where a shape was seen before. */
 typedef struct {

@@ -2,6 +2,8 @@
  * (docs/graphics-coding.md, section 1). */
 #include "graphics/graphics.h"
 
+#include <string.h>
+
 #include "base/streams.h"
 #include "graphics/band.h"
 
@@ -122,6 +124,20 @@ int isth_decode_graphics(const Context *context, Bytes bytes, int bound, const P
     }
     if (!read_to_end(&reader)) return 0;
     return isth_parallel(context, count, decode_band, jobs);
+}
+
+int isth_learn_graphics(const Context *context, const Picture *picture, int bound, int32_t *weights,
+                        size_t *size) {
+    Band *band = isth_open_band(context, picture, bound);
+    if (!band) return 0;
+    Mixer *mixer = &band->mixer;
+    mixer->encoder = isth_open_streams(context, 1);
+    memcpy(mixer->every_weight, weights, sizeof mixer->every_weight);
+    if (!mixer->encoder || !isth_code_band(context, band, picture)) return 0;
+    memcpy(weights, mixer->every_weight, sizeof mixer->every_weight);
+    range_encoder_finish(mixer->encoder);
+    *size = mixer->encoder->size;
+    return mixer->encoder->failed ? isth_out_of_memory(context) : 1;
 }
 
 uint64_t isth_graphics_memory(const Context *context, const Picture *shape, int is_encoding) {

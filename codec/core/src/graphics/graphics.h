@@ -11,7 +11,12 @@ int isth_encode_graphics(Writer *writer, const Picture *picture, int bound);
 
 int isth_decode_graphics(const Context *context, Bytes bytes, int bound, const Picture *picture);
 
-/* The most that either takes for a picture of this shape, besides the picture. */
+/* For training: codes a small picture as one band that starts from `weights`, and leaves there what it has
+ * learned. There are WEIGHTS of them (mixer.h). */
+int isth_learn_graphics(const Context *context, const Picture *picture, int bound, int32_t *weights,
+                        size_t *size);
+
+/* The most that encoding or decoding takes for a picture of this shape, besides the picture. */
 uint64_t isth_graphics_memory(const Context *context, const Picture *shape, int is_encoding);
 
 #endif

@@ -26,15 +26,29 @@ enum {
     MAX_LOGIT = 4095 /* in 256ths of a bit */
 };
 
-/* Where each part of the weights starts (section 8). */
-enum {
-    SET_WEIGHTS = 0,
-    BIAS_WEIGHTS = SET_WEIGHTS + KINDS * (2 * SETS + 1) * VOTERS,
-    TAP_WEIGHTS = BIAS_WEIGHTS + (1 << BIAS_BITS),
-    RUN_WEIGHTS = TAP_WEIGHTS + 4 * 2 * TAPS,
-    WEIGHTS = RUN_WEIGHTS + 3 * 128,
-    STORED_WEIGHT_SHIFT = 10
-};
+/* A kind's weights for its votes. A decision adds one set of `first` to one of `second`. */
+typedef struct {
+    int32_t doubting[VOTERS], first[SETS][VOTERS], second[SETS][VOTERS];
+} VoteWeights;
+
+/* Whether a run goes on (section 4). */
+enum { TRENDS = 4, AGES = 8, GRADES = 4, CALMS = 8, MOST_BREAKS = 3 };
+
+typedef struct {
+    int32_t by_trend[TRENDS][TRENDS][AGES];        /* near, far, and the run's age */
+    int32_t by_matches[TRENDS][GRADES][GRADES][2]; /* the latest, the column's, and whether the row broke */
+    int32_t by_calm[CALMS][MOST_BREAKS + 1][AGES / 2];
+} RunWeights;
+
+/* All that is trained, in the order of weights.c (section 8). */
+typedef struct {
+    VoteWeights votes[KINDS];
+    int32_t biases[1 << BIAS_BITS];
+    int32_t taps[4][2][TAPS]; /* by channel, and whether the site is busy */
+    RunWeights runs;
+} Weights;
+
+enum { WEIGHTS = sizeof(Weights) / sizeof(int32_t), STORED_WEIGHT_SHIFT = 10 };
 
 extern const int16_t isth_graphics_weights[WEIGHTS];
 
@@ -43,7 +57,10 @@ typedef struct {
     RangeDecoder decoder;
     const Kernels *kernels;
     Ballot ballot;
-    int32_t weights[WEIGHTS];
+    union {
+        Weights weights;
+        int32_t every_weight[WEIGHTS];
+    };
     uint16_t squashed[2 * MAX_LOGIT + 1];
     int16_t stretched[1 << STRETCH_BITS];
 } Mixer;

@@ -1,7 +1,12 @@
 /* Colours that followed the same neighbourhood before are proposed in turn (sections 5 and 6). */
 #include "graphics/band.h"
 
-enum { LARGE_SHAPES = 4 /* the first of them */, CANDIDATES = 5, MAX_SCORE = 255, MAX_CONFIDENCE = 255 };
+enum {
+    LARGE_SHAPES = SHAPE_NEAREST_4 /* the first of them */,
+    CANDIDATES = 5,
+    MAX_SCORE = 255,
+    MAX_CONFIDENCE = 255
+};
 
 typedef struct {
     Match match;
@@ -23,11 +28,14 @@ static void look_around(const Band *band, Site *site) {
     static const int REACH[SHAPES - LARGE_SHAPES] = {4, 6, 10, NEIGHBOURS};
     const Pixel *near = site->near;
     uint32_t digests[NEIGHBOURS], key = 0;
-    for (int i = 0; i < NEIGHBOURS; i++) digests[i] = digest(site->near[i] = site->at[band->around[i]]);
-    site->keys[0] = hash(digests[W], 0);
-    site->keys[1] = hash(hash(digests[N], 1), digests[NN]);
-    site->keys[2] = hash(hash(digests[W], 2), digests[N]);
-    site->keys[3] = hash(hash(hash(digests[W], 3), digests[WW]), digests[WWW]);
+    for (int i = 0; i < NEIGHBOURS; i++) {
+        site->near[i] = site->at[band->around[i]];
+        digests[i] = digest(near[i]);
+    }
+    site->keys[SHAPE_W] = hash(digests[W], SHAPE_W);
+    site->keys[SHAPE_COLUMN] = hash(hash(digests[N], SHAPE_COLUMN), digests[NN]);
+    site->keys[SHAPE_CORNER] = hash(hash(digests[W], SHAPE_CORNER), digests[N]);
+    site->keys[SHAPE_ROW] = hash(hash(hash(digests[W], SHAPE_ROW), digests[WW]), digests[WWW]);
     for (int shape = LARGE_SHAPES, i = 0; shape < SHAPES; shape++) {
         while (i < REACH[shape - LARGE_SHAPES]) key = key * 0x2C1B3C6Du + digests[i++];
         site->keys[shape] = hash(key, (uint32_t)shape);
@@ -66,7 +74,7 @@ static void recall(Band *band, Site *site, Memory *memory) {
     consider(band, site, memory, band->columns[site->x].match);
     consider(band, site, memory, band->columns[site->x + 1].match);
     consider(band, site, memory, band->columns[site->x + 3].match);
-    if (longest > 1)
+    if (longest >= SHAPE_CORNER)
         consider(band, site, memory, (Match){position - (int32_t)memory->slots[longest]->position, 0});
 
     memory->best = memory->rival = (Candidate){{0, 0}, site->near[W], 7, 0};
@@ -93,12 +101,12 @@ static void list_proposals(const Band *band, Site *site, const Memory *memory) {
         if (memory->known >> shape & 1) propose(site, memory->colours[shape]);
         if (shape == LARGE_SHAPES && (memory->best.unlike < 6 || memory->best.match.score))
             propose(site, memory->best.colour);
-        if (shape == 2 && (memory->rival.unlike < 5 || memory->rival.match.score))
+        if (shape == SHAPE_CORNER && (memory->rival.unlike < 5 || memory->rival.match.score))
             propose(site, memory->rival.colour);
     }
     propose(site, site->near[W]);
     propose(site, site->near[N]);
-    if (site->history != 255) propose(site, band->left_behind);
+    if (site->history != ALL_BY_SAMPLES) propose(site, band->left_behind);
 }
 
 /* The encoder takes the nearest that serves, with a pull towards the first, which costs least. */
@@ -107,15 +115,41 @@ static int choose(const Band *band, const Site *site, int first) {
     for (int i = first; i < site->refused_count; i++) {
         if (!serves(band, site->refused[i], site->wanted, site->slack)) continue;
         const int cost = difference(site->refused[i], site->wanted) + (i > first ? site->slack / 2 : 0);
-        if (cost < least) least = cost, chosen = i;
+        if (cost < least) {
+            least = cost;
+            chosen = i;
+        }
     }
     return chosen;
 }
+
+enum { AGREES = 1 }; /* an opinion's lowest bit; above it are how well the match fits, and its score */
 
 static uint32_t opinion(const Candidate *candidate, Pixel colour) {
     return (uint32_t)((candidate->colour == colour) | candidate->unlike << 1 |
                       (bit_length(candidate->match.score) + 1) / 2 << 4);
 }
+
+/* The contexts of an offer. The first BIASED_VOTERS mean the same in every picture; the rest name the colour.
+ */
+enum {
+    AGREEING_SHAPES,
+    LARGEST_AGREEING_SHAPE,
+    NEIGHBOURS_OUTCOMES,
+    DISTANCE_FROM_MEDIAN,
+    MATCHES_OPINIONS,
+    NEIGHBOURS_TEXTURE,
+    PLACE_IN_LIST,
+    COLOUR_ALONE,
+    COLOUR_AFTER_CORNER,
+    COLOUR_AFTER_NEAREST_4,
+    COLOUR_AFTER_NEAREST_6,
+    COLOUR_AFTER_NEAREST_10,
+    COLOUR_AFTER_ALL,
+    COLOUR_IN_COLUMN,
+    COLOUR_AFTER_W,
+    COLOUR_STEPS
+};
 
 static int offer(Band *band, const Site *site, const Memory *memory, int index, int ends_run, int yes) {
     const Pixel colour = site->refused[index], *near = site->near;
@@ -127,7 +161,7 @@ static int offer(Band *band, const Site *site, const Memory *memory, int index, 
     for (int shape = 0; shape < SHAPES; shape++)
         votes |= (uint32_t)(memory->colours[shape] == colour) << shape;
     for (int i = 0; i < 6; i++) same |= (uint32_t)(near[i] == colour) << i;
-    for (int i = 0; i < 4; i++) texture |= (mark[band->around[i]] & 3u) << 2 * i;
+    for (int i = 0; i < 4; i++) texture |= (mark[band->around[i]] & (uint32_t)LIKENESS) << 2 * i;
     for (int channel = 0; channel < band->channels; channel++)
         guess |= (Pixel)median_guess(near, channel) << 16 * channel;
     votes &= known;
@@ -136,26 +170,31 @@ static int offer(Band *band, const Site *site, const Memory *memory, int index, 
     const uint32_t off = (uint32_t)bit_length(difference(colour, guess));
     const uint32_t best = opinion(&memory->best, colour), rival = opinion(&memory->rival, colour);
     const uint32_t left = (uint32_t)smaller(site->refused_count - 1 - index, 3);
+    const uint32_t same_w_n = same & (1 << W | 1 << N), same_four = same & ((1 << WW) - 1);
     const uint32_t contexts[VOTERS] = {
-        votes | longest << 8,
-        top | confidence << 4 | rank << 8 | (uint32_t)ends_run << 10 | (uint32_t)(top == longest) << 11,
-        (same & 3) | history << 2,
-        off | activity << 5 | (uint32_t)(top > LARGE_SHAPES) << 10 | (same & 3) << 11,
-        best | (rival & 1) << 7 | (rival >> 2) << 8,
-        (same & 15) | texture << 4,
-        same | left << 6 | rank << 8,
-        hash(name, rank | (uint32_t)ends_run << 2),
-        hash(site->keys[2], name),
-        hash(site->keys[4], name),
-        hash(site->keys[5], name),
-        hash(site->keys[6], name),
-        hash(site->keys[7], name),
-        hash(hash((uint32_t)site->x, same & 3), name),
-        hash(site->keys[0], name),
-        hash(hash(digest(colour - near[W]), digest(near[N] - near[NW])), digest(near[NE] - near[N]))};
+        [AGREEING_SHAPES] = votes | longest << SHAPES,
+        [LARGEST_AGREEING_SHAPE] =
+            top | confidence << 4 | rank << 8 | (uint32_t)ends_run << 10 | (uint32_t)(top == longest) << 11,
+        [NEIGHBOURS_OUTCOMES] = same_w_n | history << 2,
+        [DISTANCE_FROM_MEDIAN] = off | activity << 5 | (uint32_t)(top > LARGE_SHAPES) << 10 | same_w_n << 11,
+        [MATCHES_OPINIONS] = best | (rival & AGREES) << 7 | (rival >> 2) << 8,
+        [NEIGHBOURS_TEXTURE] = same_four | texture << 4,
+        [PLACE_IN_LIST] = same | left << 6 | rank << 8,
+        [COLOUR_ALONE] = hash(name, rank | (uint32_t)ends_run << 2),
+        [COLOUR_AFTER_CORNER] = hash(site->keys[SHAPE_CORNER], name),
+        [COLOUR_AFTER_NEAREST_4] = hash(site->keys[SHAPE_NEAREST_4], name),
+        [COLOUR_AFTER_NEAREST_6] = hash(site->keys[SHAPE_NEAREST_6], name),
+        [COLOUR_AFTER_NEAREST_10] = hash(site->keys[SHAPE_NEAREST_10], name),
+        [COLOUR_AFTER_ALL] = hash(site->keys[SHAPE_ALL], name),
+        [COLOUR_IN_COLUMN] = hash(hash((uint32_t)site->x, same_w_n), name),
+        [COLOUR_AFTER_W] = hash(site->keys[SHAPE_W], name),
+        [COLOUR_STEPS] =
+            hash(hash(digest(colour - near[W]), digest(near[N] - near[NW])), digest(near[NE] - near[N]))};
+    const uint32_t backing = best & AGREES ? 1u + (memory->best.match.score > 7) : 0;
+    const uint32_t first_set = top * 3 + backing;
+    const uint32_t second_set = (history & W_AND_N_OUTCOMES) * 2 + (rank ? rank > 1 : same_w_n != 0);
     return isth_decide(&band->mixer, rank || ends_run ? LATER_PROPOSAL : FIRST_PROPOSAL, contexts,
-                       (int)(top * 3 + (best & 1 ? 1u + (memory->best.match.score > 7) : 0)),
-                       (int)((history & 15) * 2 + (rank ? rank > 1 : (same & 3) != 0)), yes);
+                       (int)first_set, (int)second_set, yes);
 }
 
 static void learn(Band *band, const Site *site, const Memory *memory, Pixel pixel) {
@@ -172,7 +211,10 @@ static void learn(Band *band, const Site *site, const Memory *memory, Pixel pixe
     Match next = {memory->best.match.distance, 0};
     int merit = 0;
     for (const Candidate *one = memory->candidates; one < memory->candidates + memory->candidate_count; one++)
-        if (one->colour == pixel && one->merit > merit) merit = one->merit, next = one->match;
+        if (one->colour == pixel && one->merit > merit) {
+            merit = one->merit;
+            next = one->match;
+        }
     if (merit && pixel != site->near[W] && pixel != site->near[N])
         next.score = smaller(next.score + 1, MAX_SCORE);
     band->match = band->columns[site->x].match = next;

@@ -2,7 +2,13 @@
 #include "graphics/band.h"
 
 enum { MEDIAN, LINEAR, COPIED, BLENDED, RECALLED, SLOPED };
-enum { STEPS = 3, FIXED_CONTEXTS = 6 };
+enum { STEPS = 3, QUIET_LOSS = 25 * 256 };
+
+/* The taps: for each of three channels its own value, and then for each its nearest neighbours. */
+enum { TAPPED_CHANNELS = 3, TAPPED_NEIGHBOURS = NN + 1 };
+
+/* What a sample's value is remembered after. The prefix is the pixel's channels so far. */
+enum { PREFIX, PREFIX_AND_W, PREFIX_AND_N, PREFIX_AND_CORNER, OTHER_CHANNEL, PREFIX_AND_SHADES, KEYS };
 
 /* One channel of a site. */
 typedef struct {
@@ -12,14 +18,14 @@ typedef struct {
     int surprise; /* how far the channel before was from its guess */
     int spread;   /* how far the hints are from one another */
     int32_t taps[TAPS];
-    uint32_t keys[FIXED_CONTEXTS], slopes;
+    uint32_t keys[KEYS], slopes;
     int refused[MAX_PROPOSALS + 1], refused_count; /* values that would lead to a refused colour */
 } Sample;
 
 static uint32_t signed_class(int value) { return (uint32_t)(2 * bit_length(abs(value)) - (value < 0)); }
 
 static int32_t *tap_weights(Band *band, const Site *site, int channel) {
-    return band->mixer.weights + TAP_WEIGHTS + (2 * channel + (site->activity > 5)) * TAPS;
+    return band->mixer.weights.taps[channel][site->activity > 5];
 }
 
 static int middle(const Pixel *near, int channel) {
@@ -114,14 +120,14 @@ static void predict(Band *band, const Site *site, Sample *sample) {
     const uint32_t prefix = hash(digest(sample->so_far), (uint32_t)(channel + 4 * sample->level));
     const uint32_t before =
         (uint32_t)(channel ? part(sample->so_far, channel - 1) : part(near[W], band->colours - 1));
-    sample->keys[0] = prefix;
-    sample->keys[1] = hash(prefix, site->keys[0]);
-    sample->keys[2] = hash(prefix, digest(near[N]));
-    sample->keys[3] = hash(prefix, site->keys[2]);
-    sample->keys[4] = hash(hash(before, (uint32_t)channel),
-                           channel == 1 ? (uint32_t)part(near[W], 2) : (uint32_t)(north >> 4));
-    sample->keys[5] = hash(hash(prefix, (uint32_t)(west >> 5 | north >> 5 << 11)),
-                           (uint32_t)(corner >> 6 | part(near[NE], channel) >> 6 << 11));
+    sample->keys[PREFIX] = prefix;
+    sample->keys[PREFIX_AND_W] = hash(prefix, site->keys[SHAPE_W]);
+    sample->keys[PREFIX_AND_N] = hash(prefix, digest(near[N]));
+    sample->keys[PREFIX_AND_CORNER] = hash(prefix, site->keys[SHAPE_CORNER]);
+    sample->keys[OTHER_CHANNEL] = hash(hash(before, (uint32_t)channel),
+                                       channel == 1 ? (uint32_t)part(near[W], 2) : (uint32_t)(north >> 4));
+    sample->keys[PREFIX_AND_SHADES] = hash(hash(prefix, (uint32_t)(west >> 5 | north >> 5 << 11)),
+                                           (uint32_t)(corner >> 6 | part(near[NE], channel) >> 6 << 11));
     sample->slopes = signed_class(west - corner) | signed_class(north - corner) << 6 |
                      signed_class(part(near[NE], channel) - north) << 12;
     sample->refused_count = 0;
@@ -130,6 +136,23 @@ static void predict(Band *band, const Site *site, Sample *sample) {
         sample->refused_count += (site->refused[i] & (((Pixel)1 << 16 * channel) - 1)) == sample->so_far;
     }
 }
+
+enum { SCALE_BITS = 7, SIDE_BITS = 14 }; /* that a question's `scale` and a hint's `sides` take */
+
+/* The contexts of a question. The first BIASED_VOTERS mean the same in every picture. */
+enum {
+    SIDE_OF_LINEAR,
+    SIDE_OF_MEDIAN,
+    SIDE_OF_BLENDED,
+    SIDE_OF_COPIED,
+    SIDE_OF_RECALLED,
+    SIDES_OF_ALL,
+    REFUSED_VALUES,
+    AFTER_KEYS, /* one for each */
+    SLOPES = AFTER_KEYS + KEYS,
+    OFFSET_FROM_LINEAR,
+    OFFSET_FROM_GUESS
+};
 
 /* Whether the sample is from `cut` to `high`, given that it is from `low` to `high`; or, with `is_guess`,
  * whether it is the guess. `node` names the question among those relative to the guess, or is 0. */
@@ -145,7 +168,7 @@ static int ask(Band *band, const Site *site, const Sample *sample, int is_guess,
     for (int i = 0; i < PREDICTORS; i++) {
         const int hint = sample->hints[i], is_outside = hint < low || hint > high;
         const uint32_t side = is_guess ? signed_class(hint - cut) : signed_class(hint - cut + (hint >= cut));
-        sides[i] = scale | side << 7 | (uint32_t)is_outside << 13;
+        sides[i] = scale | side << SCALE_BITS | (uint32_t)is_outside << (SIDE_BITS - 1);
         votes = votes * 3 + (uint32_t)(is_guess ? hint == cut : is_outside ? 0 : 1 + (hint >= cut));
     }
     for (int i = 0; i < sample->refused_count; i++) {
@@ -155,29 +178,29 @@ static int ask(Band *band, const Site *site, const Sample *sample, int is_guess,
     const int holds_guess = sample->guess >= low && sample->guess <= high;
     const uint32_t guess_side = holds_guess ? 1u + (sample->guess >= cut) : 0;
     const uint32_t doubt = channel ? surprise : activity;
-    const uint32_t contexts[VOTERS] = {
-        sides[LINEAR] | spread / 2 << 14,
-        sides[MEDIAN] | doubt / 2 << 14,
-        sides[BLENDED] | (uint32_t)(sample->best == BLENDED) << 14,
-        sides[COPIED] | (uint32_t)site->unlike / 3 << 14,
-        sides[RECALLED] | (uint32_t)(sample->best == RECALLED) << 14,
-        votes | (uint32_t)smaller(size, 3) << 10,
-        scale | barred << 7 | guess_side << 9 | channel << 11 |
-            (uint32_t)smaller(sample->refused_count, 2) << 13,
-        hash(sample->keys[0], place),
-        hash(sample->keys[1], place),
-        hash(sample->keys[2], place),
-        hash(sample->keys[3], place),
-        hash(sample->keys[4], place),
-        hash(sample->keys[5], place),
-        hash(hash(sample->slopes, signed_class(sample->surprise) | channel << 6), sides[SLOPED]),
-        hash(hash((uint32_t)(cut - sample->hints[LINEAR]), scale), activity | surprise << 5 | channel << 10),
-        hash(hash((uint32_t)(cut - sample->guess), scale), (uint32_t)sample->surprise * 4 + channel)};
+    uint32_t contexts[VOTERS];
+    contexts[SIDE_OF_LINEAR] = sides[LINEAR] | spread / 2 << SIDE_BITS;
+    contexts[SIDE_OF_MEDIAN] = sides[MEDIAN] | doubt / 2 << SIDE_BITS;
+    contexts[SIDE_OF_BLENDED] = sides[BLENDED] | (uint32_t)(sample->best == BLENDED) << SIDE_BITS;
+    contexts[SIDE_OF_COPIED] = sides[COPIED] | (uint32_t)site->unlike / 3 << SIDE_BITS;
+    contexts[SIDE_OF_RECALLED] = sides[RECALLED] | (uint32_t)(sample->best == RECALLED) << SIDE_BITS;
+    contexts[SIDES_OF_ALL] = votes | (uint32_t)smaller(size, 3) << 10;
+    contexts[REFUSED_VALUES] = scale | barred << SCALE_BITS | guess_side << 9 | channel << 11 |
+                               (uint32_t)smaller(sample->refused_count, 2) << 13;
+    for (int i = 0; i < KEYS; i++) contexts[AFTER_KEYS + i] = hash(sample->keys[i], place);
+    contexts[SLOPES] =
+        hash(hash(sample->slopes, signed_class(sample->surprise) | channel << 6), sides[SLOPED]);
+    contexts[OFFSET_FROM_LINEAR] =
+        hash(hash((uint32_t)(cut - sample->hints[LINEAR]), scale), activity | surprise << 5 | channel << 10);
+    contexts[OFFSET_FROM_GUESS] =
+        hash(hash((uint32_t)(cut - sample->guess), scale), (uint32_t)sample->surprise * 4 + channel);
     const int kind = (is_guess ? FIRST_GUESS : FIRST_SPLIT) + (channel > 0);
     const int first_set =
         is_guess ? sample->best * 4 + (int)channel : smaller(size, 9) * 3 + (node ? 2 : holds_guess);
-    return isth_decide(&band->mixer, (Kind)kind, contexts, first_set,
-                       smaller((int)doubt, 9) * 3 + (barred ? 2 : (site->history & 15) == 15), yes);
+    return isth_decide(
+        &band->mixer, (Kind)kind, contexts, first_set,
+        smaller((int)doubt, 9) * 3 + (barred ? 2 : (site->history & W_AND_N_OUTCOMES) == W_AND_N_OUTCOMES),
+        yes);
 }
 
 /* Values lie on a ladder of steps. In a quiet place it stands on the guess and is searched outwards, so that
@@ -188,11 +211,12 @@ static int code_value(Band *band, const Site *site, const Sample *sample) {
     const int wanted = part(site->wanted, sample->channel);
     if (ask(band, site, sample, 1, 0, guess, maximum, 0, abs(wanted - guess) <= half)) return guess;
     const int loss = losses_at(band, site, sample->channel)[sample->best];
-    const int is_quiet = loss < 25 * 256 || maximum > 255;
+    const int is_quiet = loss < QUIET_LOSS || maximum > 255;
     const int origin = is_quiet ? guess : 0;
     const int target = (int)floor_divide(wanted - origin + half, step);
     int low = (int)floor_divide(half - origin, step), high = (maximum - origin + half) / step;
-    if (is_quiet) low += low == 0, high -= high == 0;
+    if (is_quiet && low == 0) low = 1;
+    if (is_quiet && high == 0) high = -1;
     while (low < high) {
         const int cut = !is_quiet                     ? (low + high + 1) >> 1
                         : low < 0 && high > 0         ? 1
@@ -233,12 +257,14 @@ static int code_level(Band *band, const Site *site) {
 
 Pixel isth_code_by_samples(Band *band, const Site *site) {
     Sample sample = {.level = band->bound ? code_level(band, site) : 0};
-    for (int channel = 0; channel < smaller(band->channels, 3); channel++)
+    for (int channel = 0; channel < smaller(band->channels, TAPPED_CHANNELS); channel++)
         for (int i = W; i <= NN; i++)
-            sample.taps[3 + 6 * channel + i] = part(site->near[i], channel) - middle(site->near, channel);
+            sample.taps[TAPPED_CHANNELS + TAPPED_NEIGHBOURS * channel + i] =
+                part(site->near[i], channel) - middle(site->near, channel);
     for (int channel = 0; channel < band->channels; channel++) {
         if (channel == band->colours) sample.level = 0;
-        sample.channel = channel, sample.step = step_at(band, sample.level);
+        sample.channel = channel;
+        sample.step = step_at(band, sample.level);
         predict(band, site, &sample);
         const int value = code_value(band, site, &sample);
         int32_t *losses = losses_at(band, site, channel);
@@ -248,9 +274,10 @@ Pixel isth_code_by_samples(Band *band, const Site *site) {
         }
         train_taps(band, site, &sample, value);
         *after_prefix(band, &sample) = (uint16_t)value;
-        if (channel < 3) sample.taps[channel] = value - middle(site->near, channel);
+        if (channel < TAPPED_CHANNELS) sample.taps[channel] = value - middle(site->near, channel);
         sample.surprise = value - sample.guess;
         sample.so_far |= (Pixel)value << 16 * channel;
     }
-    return band->latest_novel = sample.so_far;
+    band->latest_novel = sample.so_far;
+    return sample.so_far;
 }

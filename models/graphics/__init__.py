@@ -1,0 +1,1 @@
+"""Making the graphics coding's starting weights. It needs no TensorFlow."""
