@@ -8,8 +8,10 @@
 #include "isthmus.h"
 
 #if defined(_WIN32)
+#include <windows.h>
 #define CORES 4
 #else
+#include <sys/stat.h>
 #include <unistd.h>
 #define CORES sysconf(_SC_NPROCESSORS_ONLN)
 #endif
@@ -19,9 +21,12 @@ static const char USAGE[] =
     "  --scale N       2, 4, 8, 16 or 32 divides each side\n"
     "  --partial       accept the first part of a file, and give the largest picture that it reaches\n"
     "  --restore       write the JPEG that the file holds, in place of a PAM\n"
+    "  --no-texture    leave out a lossy photograph's synthetic grain\n"
     "  --model FILE    for a file made with a model that is not built in\n"
     "  --threads N     default: one a core\n"
     "  --max-pixels N  default: 200000000\n"
+    "  --max-memory N  in bytes; default: no limit\n"
+    "  --version\n"
     "ISTHMUS_SIMD names a kernel set in place of the quickest.\n";
 
 typedef struct {
@@ -58,10 +63,16 @@ static int parse(char **words, Request *request) {
             settings->threads = (int)positive(*++words, 1024);
         else if (words[1] && !strcmp(word, "--max-pixels"))
             settings->max_pixels = (uint64_t)positive(*++words, INT64_MAX);
+        else if (words[1] && !strcmp(word, "--max-memory") && positive(words[1], INT64_MAX))
+            settings->max_memory = (uint64_t)positive(*++words, INT64_MAX);
+        else if (!strcmp(word, "--no-texture"))
+            settings->texture = 0;
         else if (*word == '-' || request->output)
             return 0;
+        else if (request->input)
+            request->output = word;
         else
-            *(request->input ? &request->output : &request->input) = word;
+            request->input = word;
     }
     const int scale = request->scale;
     return request->output && scale && !(scale & (scale - 1)) && settings->threads && settings->max_pixels;
@@ -72,7 +83,10 @@ static int read_up_to(FILE *file, uint64_t most, uint8_t **data, size_t *size) {
     for (size_t capacity = *size; *size == capacity && *size <= most;) {
         capacity = 2 * capacity + ISTHMUS_MAX_HEADER_BYTES;
         uint8_t *larger = capacity > *size ? realloc(*data, capacity) : NULL;
-        if (!larger) return errno = ENOMEM, 0;
+        if (!larger) {
+            errno = ENOMEM;
+            return 0;
+        }
         *data = larger;
         *size += fread(larger + *size, 1, capacity - *size, file);
     }
@@ -80,15 +94,51 @@ static int read_up_to(FILE *file, uint64_t most, uint8_t **data, size_t *size) {
 }
 
 /* A picture's header says how much to read, so a large file of another kind is refused unread. */
+static int read_contents(FILE *file, int is_model, uint8_t **data, size_t *size) {
+    IsthmusInfo info = {.size = is_model ? ISTHMUS_MAX_MODEL_BYTES : 0};
+    if (!read_up_to(file, 0, data, size)) return 0;
+    if (!is_model) isthmus_read_header(&info, *data, *size, NULL);
+    return read_up_to(file, info.size, data, size);
+}
+
 static int read_file(const char *name, int is_model, uint8_t **data, size_t *size) {
     FILE *file = fopen(name, "rb");
-    IsthmusInfo info = {.size = is_model ? ISTHMUS_MAX_MODEL_BYTES : 0};
-    int is_read = file && read_up_to(file, 0, data, size);
-    if (is_read && !is_model) isthmus_read_header(&info, *data, *size, NULL);
-    is_read = is_read && read_up_to(file, info.size, data, size);
+    if (!file) return complain(name, strerror(errno));
+    const int is_read = read_contents(file, is_model, data, size);
     if (!is_read) complain(name, strerror(errno));
-    if (file) fclose(file);
+    fclose(file);
     return is_read;
+}
+
+/* Which file a name leads to, through any links. */
+typedef struct {
+    uint64_t device, number;
+} Identity;
+
+/* 0 unless it is an ordinary file that exists: a terminal or a socket may well be both input and output. */
+static int identify(const char *name, Identity *identity) {
+#if defined(_WIN32)
+    const DWORD shared = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
+    const HANDLE file = CreateFileA(name, 0, shared, NULL, OPEN_EXISTING, 0, NULL);
+    if (file == INVALID_HANDLE_VALUE) return 0;
+    BY_HANDLE_FILE_INFORMATION facts = {0};
+    const int is_known = GetFileInformationByHandle(file, &facts);
+    CloseHandle(file);
+    *identity =
+        (Identity){facts.dwVolumeSerialNumber, (uint64_t)facts.nFileIndexHigh << 32 | facts.nFileIndexLow};
+    return is_known;
+#else
+    struct stat facts;
+    if (stat(name, &facts) != 0) return 0;
+    *identity = (Identity){(uint64_t)facts.st_dev, (uint64_t)facts.st_ino};
+    return S_ISREG(facts.st_mode);
+#endif
+}
+
+static int is_same_file(const char *name, const char *other_name) {
+    Identity one, other;
+    if (!identify(name, &one) || !identify(other_name, &other)) return 0;
+    return one.device == other.device && one.number == other.number;
 }
 
 static int write_pam(FILE *file, const IsthmusPicture *picture) {
@@ -97,12 +147,14 @@ static int write_pam(FILE *file, const IsthmusPicture *picture) {
     uint8_t *bytes = picture->samples;
     for (size_t i = 0; picture->maximum > 255 && i < size; i += 2) {
         const uint16_t sample = ((uint16_t *)picture->samples)[i / 2];
-        bytes[i] = (uint8_t)(sample >> 8), bytes[i + 1] = (uint8_t)sample;
+        bytes[i] = (uint8_t)(sample >> 8);
+        bytes[i + 1] = (uint8_t)sample;
     }
-    return fprintf(file, "P7\nWIDTH %d\nHEIGHT %d\nDEPTH %d\nMAXVAL %d\nTUPLTYPE %s\nENDHDR\n",
-                   picture->width, picture->height, picture->channels, picture->maximum,
-                   TYPES[picture->channels - 1]) > 0 &&
-           fwrite(bytes, 1, size, file) == size;
+    const int printed =
+        fprintf(file, "P7\nWIDTH %d\nHEIGHT %d\nDEPTH %d\nMAXVAL %d\nTUPLTYPE %s\nENDHDR\n", picture->width,
+                picture->height, picture->channels, picture->maximum, TYPES[picture->channels - 1]);
+    if (printed < 0) return 0;
+    return fwrite(bytes, 1, size, file) == size;
 }
 
 /* Nothing is opened until the picture is whole. After a failed write, a file that this made is removed. */
@@ -136,8 +188,8 @@ static int convert(const Request *request, IsthmusDecoder *decoder, const Isthmu
     if (isthmus_decoder_picture(decoder, scale, &picture, &error) ||
         isthmus_decoder_metadata(decoder, &metadata, &error))
         return complain(request->input, error.message);
-    if ((picture.samples = malloc((size_t)picture.stride * (size_t)picture.height)) == NULL)
-        return complain(request->input, strerror(ENOMEM));
+    picture.samples = malloc((size_t)picture.stride * (size_t)picture.height);
+    if (!picture.samples) return complain(request->input, strerror(ENOMEM));
     const int is_done = isthmus_decode(decoder, model, scale, &picture, &error)
                             ? complain(request->input, error.message)
                             : save(request->output, &picture, (IsthmusBytes){0});
@@ -150,6 +202,33 @@ static int convert(const Request *request, IsthmusDecoder *decoder, const Isthmu
     return is_done;
 }
 
+/* What `run` opens, for `main` to close. */
+typedef struct {
+    uint8_t *file, *model_file;
+    IsthmusModel *model;
+    IsthmusDecoder *decoder;
+} Opened;
+
+static int run(const Request *request, Opened *opened) {
+    if (is_same_file(request->output, request->input))
+        return complain(request->output, "the output is the input itself");
+    if (request->model && is_same_file(request->output, request->model))
+        return complain(request->output, "the output is the model file itself");
+    IsthmusError error;
+    size_t size = 0, model_size = 0;
+    if (request->model) {
+        if (!read_file(request->model, 1, &opened->model_file, &model_size)) return 0;
+        if (isthmus_model_open(&opened->model, opened->model_file, model_size, &request->settings, &error))
+            return complain(request->model, error.message);
+    }
+    if (!read_file(request->input, 0, &opened->file, &size)) return 0;
+    if (isthmus_decoder_open(&opened->decoder, opened->file, size, request->flags, &request->settings,
+                             &error))
+        return complain(request->input, error.message);
+    if (request->restores) return restore(request, opened->decoder, opened->model);
+    return convert(request, opened->decoder, opened->model);
+}
+
 int main(int count, char **words) {
     Request request = {.scale = 1};
     IsthmusSettings *settings = &request.settings;
@@ -159,24 +238,17 @@ int main(int count, char **words) {
     settings->threads = CORES > 1 ? (int)CORES : 1;
     if (count == 2 && (!strcmp(words[1], "--help") || !strcmp(words[1], "-h")))
         return fputs(USAGE, stdout) < 0;
-    if (!count || !parse(words + 1, &request)) return fputs(USAGE, stderr), 2;
-
-    uint8_t *file = NULL, *model_file = NULL;
-    size_t size = 0, model_size = 0;
-    IsthmusModel *model = NULL;
-    IsthmusDecoder *decoder = NULL;
-    IsthmusError error;
-    const int is_done =
-        (!request.model || (read_file(request.model, 1, &model_file, &model_size) &&
-                            (!isthmus_model_open(&model, model_file, model_size, settings, &error) ||
-                             complain(request.model, error.message)))) &&
-        read_file(request.input, 0, &file, &size) &&
-        (!isthmus_decoder_open(&decoder, file, size, request.flags, settings, &error) ||
-         complain(request.input, error.message)) &&
-        (request.restores ? restore : convert)(&request, decoder, model);
-    isthmus_decoder_close(decoder);
-    isthmus_model_close(model);
-    free(file);
-    free(model_file);
+    if (count == 2 && !strcmp(words[1], "--version"))
+        return printf("isthmus-decode %s\n", isthmus_version()) < 0;
+    if (!count || !parse(words + 1, &request)) {
+        fputs(USAGE, stderr);
+        return 2;
+    }
+    Opened opened = {0};
+    const int is_done = run(&request, &opened);
+    isthmus_decoder_close(opened.decoder);
+    isthmus_model_close(opened.model);
+    free(opened.file);
+    free(opened.model_file);
     return !is_done;
 }
