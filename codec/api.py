@@ -12,6 +12,8 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeGuard, cast
 
+from PIL import Image
+
 from isthmus import _core
 from isthmus.errors import OptionError
 from isthmus.format import container, cost, decoding, encoding, jpeg
@@ -24,7 +26,6 @@ from isthmus.system.options import parse_size, positive
 
 if TYPE_CHECKING:
     import numpy as np
-    from PIL import Image
 
     from isthmus.pictures.intake import Picture, Source
 
@@ -167,7 +168,6 @@ class Compression:
     def measure(self, image: Source) -> cost.Shape:
         """With nothing decoded. Where a header does not settle the channels or depth, they are the most."""
         import numpy as np
-        from PIL import Image
 
         from isthmus.pictures import intake
 
@@ -206,6 +206,7 @@ class Compression:
             max_error=self.bound,
             drop_hidden=self.drop_hidden,
         )
+        needed += cost.for_metadata(_bytes_beside_pixels(source))
         return needed if self.target_score is None else needed + cost.to_score(shape)
 
     def _model(self) -> Model | None:
@@ -371,6 +372,14 @@ def load_model(path: str | os.PathLike[str]) -> Model:
 def _model_for(tune: str, given: Model | None) -> Model:
     """A folder holds JPEGs and other pictures, so either exact coding's model leaves the other's default."""
     return given if given and {given.tune, tune} != {"jpeg", "lossless"} else default_model(tune)
+
+
+def _bytes_beside_pixels(source: object) -> int:
+    """At most. Any of a file may be metadata."""
+    if isinstance(source, bytes):
+        return len(source)
+    values = source.info.values() if isinstance(source, Image.Image) else ()
+    return sum(len(value) for value in values if isinstance(value, bytes | str))
 
 
 def _within(budget: int | None, data: bytes, bound: int | None) -> bytes:

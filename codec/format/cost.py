@@ -14,8 +14,8 @@ from isthmus.format.settings import Settings
 _PILLOW_BYTES_A_PIXEL = 4
 # A reader of another format holds its own picture, perhaps its coefficients, and the array made from those.
 _READING_COPIES = 3
-# The size of the metadata is not known until the picture is read. This is enough to pack a megabyte of it.
-_METADATA_ALLOWANCE = 5 << 20
+_METADATA_COPIES = 6  # as read, and those that the library makes to pack it
+_LEAST_METADATA, _MOST_METADATA = 1 << 20, 4 * _core.MAX_METADATA_BYTES
 
 
 class Shape(NamedTuple):
@@ -67,7 +67,12 @@ def to_encode(
     coded = shape._replace(maximum=255) if max_error is None else shape
     library = _core.memory_to_encode(coded, drop_hidden, handle, CODINGS.index(coding), bound, settings)
     # A turned picture is copied once more, so that its rows are rows.
-    return max(_READING_COPIES * shape.size, coded.size + library) + _METADATA_ALLOWANCE
+    return max(_READING_COPIES * shape.size, coded.size + library)
+
+
+def for_metadata(stored: int) -> int:
+    """For the metadata among `stored` bytes, whose size is not known until it has been read."""
+    return _METADATA_COPIES * min(max(stored, _LEAST_METADATA), _MOST_METADATA)
 
 
 def to_score(shape: Shape) -> int:

@@ -133,7 +133,7 @@ def is_neutral(samples: np.ndarray) -> bool:
     """Whether [height, width, 3 or 4] unsigned samples of 8 or 16 bits have equal red, green and blue."""
     import numpy as np
 
-    return _core.is_neutral(np.require(samples, requirements="CA"), np.iinfo(samples.dtype).max)
+    return _core.is_neutral(np.require(samples, requirements=("C", "A")), np.iinfo(samples.dtype).max)
 
 
 def store_jpeg(

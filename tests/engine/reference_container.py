@@ -15,6 +15,7 @@ Kind = IntEnum(
     | {"CICP": 7, "NOTES": 8, "DIGEST": 9, "ORIGIN": 10, "HIDDEN_COLOUR": 11, "FLAT_AREAS": 12}
     | {"ALPHA": 16, "GRAPHICS_ALPHA": 17, "PALETTE": 18, "MAXIMUM": 19},
 )
+CONTINUATION = 31
 
 
 class Chunk(NamedTuple):
@@ -63,10 +64,14 @@ def _checked(data):
 
 def write(header, segments, chunks=()):
     form = header.coding << 5 | header.depth << 3 | header.neutral << 2 | header.channels - 1
-    file = b"\x89IST\x01" + bytes([form]) + (len(chunks) << 12 | header.parameter).to_bytes(2)
+    file = b"\x89IST\x01" + bytes([form]) + (min(len(chunks), 15) << 12 | header.parameter).to_bytes(2)
     file += bytes.fromhex(header.model_id) + varint(header.width) + varint(header.height)
     file += b"".join(varint(len(segment)) for segment in segments)
-    file += b"".join(bytes([c.position << 5 | c.kind]) + varint(len(c.payload)) for c in chunks)
+    entries = [bytes([c.position << 5 | c.kind]) + varint(len(c.payload)) for c in chunks]
+    if len(entries) > 15:
+        file = _checked(file + b"".join(entries[:14]) + bytes([CONTINUATION, len(entries) - 14]))
+        del entries[:14]
+    file += b"".join(entries)
     payloads = [*segments, *(chunk.payload for chunk in chunks)]
     *inner, last = (payloads[index] for index in _file_order([chunk.position for chunk in chunks]))
     file = _checked(file) + b"".join(_checked(payload) for payload in inner if payload) + last
@@ -87,6 +92,10 @@ def read(file):
         form >> 3 & 3,
     )
     listed = [(*divmod(next(data), 32), take_varint(data)) for _ in range(counted >> 12)]
+    if len(listed) == 15 and listed[-1][1] == CONTINUATION:
+        *_, more = listed.pop()
+        next(data), next(data)  # the first check
+        listed += [(*divmod(next(data), 32), take_varint(data)) for _ in range(more)]
     lengths += [length for *_, length in listed]
     at = header_size = len(file) - data.__length_hint__() + 2
     payloads = {}

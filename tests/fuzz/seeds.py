@@ -3,12 +3,16 @@
 Writes each fuzzer's starting inputs to FOLDER/NAME, and what else the fuzzers read.
 """
 
+import io
 import json
 import sys
+import zlib
 from pathlib import Path
 
 import numpy as np
 import odd_jpegs
+from PIL import Image
+from reference_container import Chunk, Kind, rewritten, varint
 
 import isthmus
 from isthmus.models.model_file import description, serialise, tensors_of
@@ -81,11 +85,46 @@ def files(folder):
     return [path.read_bytes() for path in sorted(CONFORMANCE.rglob("*.isth")) if path.stat().st_size < 6000]
 
 
+def slopes(width, height, channels):
+    """Nearly flat, so that a large one makes a small file."""
+    rows = np.arange(height)[:, None, None] * 200 // height + 9 * np.arange(channels)
+    return np.broadcast_to(rows, (height, width, channels)).astype(np.uint8)
+
+
+def small_files(folder):
+    """With the smallest that have two tiles of the lossless coding, and two bands of the JPEG coding."""
+    tall = io.BytesIO()
+    Image.fromarray(slopes(4, 1024, 3)).save(tall, "JPEG")
+    return [
+        *files(folder),
+        isthmus.compress(slopes(1030, 3, 3), lossless=True, coding="photo"),
+        isthmus.compress(tall.getvalue(), lossless=True),
+    ]
+
+
+def large_files(folder):
+    """Two streams of the photo coding, two bands of graphics, and a thumbnail with two bands of alpha."""
+    width, height = 1024, 1032
+    thumbnail = isthmus.compress(slopes(width, height, 1), coding="photo")
+    bands = [zlib.compress(bytes(width * rows), wbits=-zlib.MAX_WBITS) for rows in (1024, 8)]
+    alpha = Chunk(Kind.ALPHA, 0, b"".join(b"\2" + varint(len(band)) + band for band in bands))
+    return [
+        with_choices(isthmus.compress(slopes(448, 448, 3), coding="photo"), 0),
+        with_choices(isthmus.compress(slopes(1024, 3072, 1), coding="graphics"), 0),
+        with_choices(rewritten(thumbnail, alpha, channels=2), 5),
+    ]
+
+
+def with_choices(file, choices):
+    """See fuzzed_decoding.h."""
+    return file[:-1] + bytes([choices])
+
+
 def jpegs(folder):
     return [*odd_jpegs.modelled().values(), *(file for file, _ in odd_jpegs.stored().values())]
 
 
-SEEDS = {"container": files, "decoder": files, "jpeg": jpegs, "model": models}
+SEEDS = {"container": files, "decoder": small_files, "threads": large_files, "jpeg": jpegs, "model": models}
 
 if __name__ == "__main__":
     root = Path(sys.argv[1])

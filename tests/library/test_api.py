@@ -157,3 +157,7 @@ assert not {"tensorflow", "PIL.ImageCms", "PIL.TiffImagePlugin", "PIL.JpegImageP
 assert all(getattr(isthmus, name) for name in isthmus.__all__)
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
+def test_the_library_has_the_version_of_the_package():
+    assert isthmus.__version__ == isthmus._core.VERSION

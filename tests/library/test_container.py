@@ -40,6 +40,22 @@ def with_header_byte(file, offset, value):
     return bytes(data)
 
 
+@pytest.mark.parametrize("count", [15, 16])
+def test_a_header_may_list_more_chunks_than_its_count_can_say(count):
+    chunks = [Chunk(kind, 6, b"\0") for kind in range(count)]
+    data = container.write(HEADER, SEGMENTS, chunks)
+    assert list(container.read(data).chunks.values()) == chunks
+    assert isthmus.info(data).size == len(data)
+    for offset in range(5, container.read(data).header_size):
+        with pytest.raises(isthmus.IsthmusError):
+            read_header(data[:offset] + bytes([data[offset] ^ 1]) + data[offset + 1 :])
+
+
+def test_a_continuation_cannot_list_more_chunks_than_there_are_kinds():
+    with pytest.raises(isthmus.DamagedFileError, match="header is malformed"):
+        read_header(container.write(HEADER, SEGMENTS, [Chunk(0, 6, b"")] * 32))
+
+
 def test_the_bytes_are_those_that_the_specification_gives():
     header = bytes.fromhex("89495354 01 02 13e8 0123456789ab 8006 8004 01 00 00 00 00 02 2f 01")
     body = header + crc_hqx(header, 0xFFFF).to_bytes(2)

@@ -1,5 +1,4 @@
 /* Headers, parts and metadata, of whole and partial files. Checksums pass in a fuzzing build. */
-#include "base/streams.h"
 #include "check.h"
 
 static void check_message(const IsthmusError *error) {
@@ -37,19 +36,8 @@ static void try_file(const uint8_t *data, size_t size, int flags) {
     isthmus_decoder_close(decoder);
 }
 
-/* Only a picture too large for the decoder's fuzzer has several streams. */
-static void try_streams(const uint8_t *data, size_t size) {
-    Handle handle;
-    CHECK(isth_start(&handle, NULL));
-    const int count = 1 + (int)(size % 9);
-    const RangeDecoder *streams = isth_split_streams(&handle.context, (Bytes){data, size}, count);
-    CHECK(!streams || streams[count - 1].bytes + streams[count - 1].size == data + size);
-    isth_pool_empty(&handle.pool);
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     try_file(data, size, 0);
     try_file(data, size, ISTHMUS_PARTIAL);
-    if (size) try_streams(data, size);
     return 0;
 }

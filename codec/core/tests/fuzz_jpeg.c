@@ -1,5 +1,6 @@
-/* Any JPEG is restored exactly, or refused. The library falls back to storing a file that does not come back
- * from its coefficients, which would hide a fault, so that counts as a failure too. */
+/* Any JPEG is restored exactly, within the memory that was estimated, or refused. The library falls back to
+ * storing a file that does not come back from its coefficients, which would hide a fault, so that counts as a
+ * failure too. */
 #include "check.h"
 
 static IsthmusModel *model;
@@ -14,10 +15,10 @@ int LLVMFuzzerInitialize(int *count, char ***words) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     IsthmusStoredJpeg *stored;
-    const IsthmusStatus status =
-        isthmus_store_jpeg(&stored, &(IsthmusJpeg){.file = {data, size}}, model, &settings, NULL);
-    CHECK(status == ISTHMUS_OK || status == ISTHMUS_OVER_LIMIT || status == ISTHMUS_UNSUPPORTED);
-    if (status) return 0;
+    settings.max_memory = 0;
+    if (isthmus_memory_to_store_jpeg(&settings.max_memory, (IsthmusBytes){data, size}, &settings, NULL))
+        return 0;
+    CHECK(!isthmus_store_jpeg(&stored, &(IsthmusJpeg){.file = {data, size}}, model, &settings, NULL));
     CHECK(!stored->obstacle || !strstr(stored->obstacle, "come back"));
     IsthmusDecoder *decoder;
     IsthmusBytes restored;

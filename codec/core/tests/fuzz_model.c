@@ -35,7 +35,9 @@ static void use(const IsthmusModel *model, int choices) {
         .picture = test_picture(1 + choices % 53, 1 + choices % 11, choices % 4 ? 3 : 1, 255)};
     IsthmusOptions options;
     isthmus_default_options(&options);
-    options.content = ISTHMUS_PHOTO, options.model = model, options.step = choices % ISTHMUS_MAX_STEP;
+    options.content = ISTHMUS_PHOTO;
+    options.model = model;
+    options.step = choices % ISTHMUS_MAX_STEP;
     options.max_error = model->coding == ISTHMUS_CODING_PHOTO ? -1 : choices % 3;
     IsthmusEncoder *encoder;
     IsthmusDecoder *decoder;
@@ -61,7 +63,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     for (size_t i = 0; i < size && i < 4096; i++) choices = 31 * choices + data[i];
     if (size && *data == '{' && size <= room.size) {
         memcpy(memset((uint8_t *)room.data, ' ', room.size), data, size);
-        data = template, size = template_size;
+        data = template;
+        size = template_size;
     }
     IsthmusModel *model;
     char id[ISTHMUS_ID_SIZE];

@@ -23,10 +23,15 @@ typedef struct {
 
 static void *allocate(void *user, size_t size) {
     Budget *budget = user;
-    return budget->left-- > 0 ? (budget->held++, malloc(size)) : NULL;
+    if (budget->left-- <= 0) return NULL;
+    budget->held++;
+    return malloc(size);
 }
 
-static void release(void *user, void *memory) { ((Budget *)user)->held--, free(memory); }
+static void release(void *user, void *memory) {
+    ((Budget *)user)->held--;
+    free(memory);
+}
 
 static int is_cancelled(void *user) { return ((Budget *)user)->left-- <= 0; }
 
@@ -51,9 +56,12 @@ static IsthmusBytes flat_jpeg(int width, int height) {
     uint8_t *file = calloc(size, 1), *tables = file + 71 + sizeof frame;
     memcpy(memset(file, 1, 71), START, sizeof START);
     memcpy(file + 71, frame, sizeof frame);
-    memcpy(tables, TABLE, sizeof TABLE), memcpy(tables + 22, TABLE, sizeof TABLE), tables[26] = 0x10;
+    memcpy(tables, TABLE, sizeof TABLE);
+    memcpy(tables + 22, TABLE, sizeof TABLE);
+    tables[26] = 0x10;
     memcpy(tables + 44, SCAN, sizeof SCAN);
-    file[size - 2] = 0xFF, file[size - 1] = 0xD9;
+    file[size - 2] = 0xFF;
+    file[size - 1] = 0xD9;
     return (IsthmusBytes){file, size};
 }
 
@@ -77,7 +85,7 @@ static IsthmusStatus store_and_restore(int width, int height, const IsthmusModel
     return error.status;
 }
 
-/* There and back. The digest is of the file and the pixels. */
+/* There and back. The digest is of the file, the pixels and their score. */
 static IsthmusStatus round_trip(const Case *of, int width, int height, const IsthmusModel *model,
                                 const IsthmusSettings *settings, uint64_t *digest) {
     if (of->content == ISTHMUS_AUTO) return store_and_restore(width, height, model, settings, digest);
@@ -88,29 +96,37 @@ static IsthmusStatus round_trip(const Case *of, int width, int height, const Ist
         .metadata = {.xmp = note.value, .notes = &note, .note_count = 1, .gamma = 45455}};
     IsthmusOptions options;
     isthmus_default_options(&options);
-    options.content = of->content, options.max_error = of->max_error, options.model = model;
+    options.content = of->content;
+    options.max_error = of->max_error;
+    options.model = model;
     IsthmusEncoder *encoder = NULL;
     IsthmusDecoder *decoder = NULL;
     IsthmusBytes file;
     IsthmusMetadata metadata;
-    double score = 100;
+    const IsthmusPicture decoded = test_picture(width, height, of->channels, of->maximum);
+    memset(decoded.samples, 0, (size_t)(decoded.stride * height));
+    double score = 0;
     IsthmusError error;
     if (!isthmus_encoder_open(&encoder, &source, settings, &error) &&
         !isthmus_encode(encoder, &options, &file, &error) &&
         !isthmus_decoder_open(&decoder, file.data, file.size, 0, settings, &error) &&
         !isthmus_decoder_metadata(decoder, &metadata, &error) &&
-        !isthmus_decode(decoder, model, 1, &source.picture, &error) &&
-        (of->max_error >= 0 || !isthmus_score(&score, &source.picture, &source.picture, settings, &error))) {
-        CHECK(score == 100);
+        !isthmus_decode(decoder, model, 1, &decoded, &error) &&
+        (of->max_error >= 0 || !isthmus_score(&score, &source.picture, &decoded, settings, &error))) {
+        if (of->max_error < 0) CHECK(score > 50 && score < 99);
+        if (of->max_error == 0)
+            CHECK(!memcmp(decoded.samples, source.picture.samples, (size_t)(decoded.stride * height)));
         CHECK(metadata.gamma == 45455 && metadata.note_count == 1 && metadata.notes->name.size == 4);
         CHECK(metadata.xmp.size == sizeof TEXT && !memcmp(metadata.xmp.data, TEXT, sizeof TEXT));
-        *digest = digest_of(digest_of(0, file.data, file.size), source.picture.samples,
-                            (size_t)(source.picture.stride * height));
+        *digest =
+            digest_of(digest_of(0, file.data, file.size), decoded.samples, (size_t)(decoded.stride * height));
+        *digest = digest_of(*digest, &score, sizeof score);
     }
     CHECK(!error.status == !*error.message);
     isthmus_decoder_close(decoder);
     isthmus_encoder_close(encoder);
     free(source.picture.samples);
+    free(decoded.samples);
     return error.status;
 }
 
@@ -135,8 +151,9 @@ static void any_refused_allocation_or_cancellation_ends_the_call_and_leaks_nothi
     for (int cancels = 0; cancels < 2; cancels++) {
         Budget budget = {0, 0};
         IsthmusSettings settings = defaults();
+        settings.user = &budget;
         if (cancels)
-            settings.is_cancelled = is_cancelled, settings.user = &budget;
+            settings.is_cancelled = is_cancelled;
         else
             settings.allocator = (IsthmusAllocator){allocate, release, &budget};
         int allowed = 0;
@@ -167,7 +184,9 @@ static void threads_and_their_order_change_nothing(const Case *of) {
     int calls = 0;
     settings.threads = 3;
     CHECK(!round_trip(of, of->width, of->height, NULL, &settings, digests));
-    settings.threads = 2, settings.parallel_for = backwards, settings.user = &calls;
+    settings.threads = 2;
+    settings.parallel_for = backwards;
+    settings.user = &calls;
     CHECK(!round_trip(of, of->width, of->height, NULL, &settings, digests + 1));
     CHECK(calls > 0 && digests[0] == digests[1]);
 }
@@ -209,6 +228,21 @@ static void a_caller_may_widen_the_picture_and_is_refused_one_that_does_not_fit(
     free(source.picture.samples);
 }
 
+static void the_score_falls_as_the_error_grows(void) {
+    const IsthmusPicture original = test_picture(64, 48, 3, 255), changed = test_picture(64, 48, 3, 255);
+    uint8_t *samples = changed.samples;
+    double score, before;
+    CHECK(!isthmus_score(&before, &original, &changed, NULL, NULL) && before == 100);
+    for (int round = 0; round < 4; round++) {
+        for (ptrdiff_t i = 0; i < changed.stride * changed.height; i++)
+            samples[i] = (uint8_t)(samples[i] + i / 12 % 2 * 5);
+        CHECK(!isthmus_score(&score, &original, &changed, NULL, NULL) && score < before - 1);
+        before = score;
+    }
+    free(original.samples);
+    free(changed.samples);
+}
+
 /* With an argument, only what ThreadSanitizer has a use for. */
 int main(int count, char **words) {
     for (int i = 0; i < COUNT(CASES); i++) threads_and_their_order_change_nothing(CASES + i);
@@ -216,6 +250,7 @@ int main(int count, char **words) {
     for (int i = 0; i < COUNT(CASES); i++)
         any_refused_allocation_or_cancellation_ends_the_call_and_leaks_nothing(CASES + i);
     a_model_that_runs_out_of_memory_leaks_nothing();
+    the_score_falls_as_the_error_grows();
     a_caller_may_widen_the_picture_and_is_refused_one_that_does_not_fit();
     return 0;
 }

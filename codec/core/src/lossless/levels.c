@@ -81,7 +81,10 @@ static int code_flag(Stream stream, int flag, int32_t counts[2]) {
         1 + (int32_t)((int64_t)(2 * counts[0] + 1) * 65534 / (2 * (counts[0] + counts[1]) + 2));
     if (stream.decoder) flag = code_point(stream.decoder) >= split;
     narrow(stream, flag ? split : 0, flag ? 65536 : split);
-    if (++counts[flag] == 1024) counts[0] /= 2, counts[1] /= 2;
+    if (++counts[flag] == 1024) {
+        counts[0] /= 2;
+        counts[1] /= 2;
+    }
     return flag;
 }
 
@@ -93,8 +96,10 @@ static int code_gaps(Stream stream, uint16_t *values, int highest) {
     for (int value = values[0] + 1; value < highest; value++) {
         const int gap = value - values[level];
         const int history = 4 * smaller(last_gap - 1, 3) + clamp(gap - last_gap + 2, 0, 3);
-        if (code_flag(stream, values[level + 1] == value, counts[history]))
-            values[++level] = (uint16_t)value, last_gap = gap;
+        if (code_flag(stream, values[level + 1] == value, counts[history])) {
+            values[++level] = (uint16_t)value;
+            last_gap = gap;
+        }
     }
     values[++level] = (uint16_t)highest;
     return level;
