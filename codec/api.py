@@ -27,7 +27,7 @@ from isthmus.system.options import parse_size, positive
 if TYPE_CHECKING:
     import numpy as np
 
-    from isthmus.pictures.intake import Picture, Source
+    from isthmus.pictures.intake import Source
 
 Stored = bytes | bytearray | memoryview | str | os.PathLike[str] | BinaryIO
 
@@ -229,11 +229,10 @@ class Compression:
         digest = digest_of(source) if isinstance(source, bytes) else b""
         del source
         encoder = encoding.Encoder(
-            _interleaved(picture),
-            replace(picture.metadata, digest=digest, origin="" if bound is None else picture.source_format),
+            picture.samples,
+            replace(picture.metadata, digest=digest),
             maximum=picture.maximum,
             palette=picture.palette,
-            as_rgb=picture.neutral,
             drop_hidden=self.drop_hidden,
             settings=settings,
         )
@@ -411,21 +410,6 @@ def _error_bound(lossless: bool, max_error: int | None) -> int | None:
     if lossless and max_error:
         raise OptionError(f"lossless allows no error, so it cannot go with a max_error of {max_error}")
     return int(max_error)
-
-
-def _interleaved(picture: Picture) -> np.ndarray:
-    import numpy as np
-
-    colour, alpha = picture.colour, picture.alpha
-    if alpha is None:
-        return colour
-    height, width, colours = colour.shape
-    if (
-        alpha.ctypes.data == colour.ctypes.data + colours * colour.itemsize
-        and (*alpha.strides, alpha.itemsize) == colour.strides
-    ):  # They are views of one array, as is usual, which needs no copy.
-        return np.lib.stride_tricks.as_strided(colour, (height, width, colours + 1), writeable=False)
-    return np.dstack([colour, alpha])
 
 
 def _checked_scale(scale: int) -> int:

@@ -1,17 +1,16 @@
 """Writing samples of up to 16 bits whole, to PNG, TIFF and PNM, which Pillow cannot do in colour."""
 
 import io
-from typing import Any
 
 import numpy as np
-from PIL import Image, TiffImagePlugin
-from PIL.ExifTags import Base
+from PIL import Image
 
 from isthmus.errors import OptionError
 from isthmus.format.metadata import Metadata
 from isthmus.format.note_keys import COMMENT
-from isthmus.pictures import cicp, exif, icc, notes, png_writer
+from isthmus.pictures import cicp, notes, packing, png_writer, tiff_writer
 from isthmus.pictures.bands import bands
+from isthmus.pictures.origin import NEGATIVE, Origin
 from isthmus.system.notices import notify
 
 FORMATS = ("png", "tiff", "ppm")
@@ -46,11 +45,7 @@ def write(samples: np.ndarray, maximum: int, metadata: Metadata, format: str, th
     if format == "png":
         bits = maximum.bit_length() if maximum & (maximum + 1) == 0 else 16
         return png_writer.write_deep_png(stretched, samples.shape, bits, metadata, threads)
-    file = io.BytesIO()
-    _tiff_tags(samples.shape, metadata).save(file)
-    for rows in bands(*samples.shape[:2]):
-        file.write(stretched(rows).astype("<u2", order="C").data)
-    return file.getvalue()
+    return tiff_writer.write_deep(map(stretched, bands(*samples.shape[:2])), samples.shape, metadata)
 
 
 def resample(
@@ -80,7 +75,10 @@ def _pnm(samples: np.ndarray, maximum: int, metadata: Metadata) -> bytes:
         if block:
             notify(f"PNM cannot hold {name}, so it was left out")
     notes.report_left_out([note for note in metadata.notes if note[0] != COMMENT], "PNM")
-    if channels in _TUPLE_TYPES:
+    is_bitmap = (maximum, channels) == (1, 1) and NEGATIVE in Origin.parse(metadata.origin).facts
+    if is_bitmap:
+        kind, header = 4, f"{width} {height}\n"
+    elif channels in _TUPLE_TYPES:
         kind, header = 7, f"WIDTH {width}\nHEIGHT {height}\nDEPTH {channels}\nMAXVAL {maximum}\n"
         header += f"TUPLTYPE {_TUPLE_TYPES[channels]}\nENDHDR\n"
     else:
@@ -89,47 +87,6 @@ def _pnm(samples: np.ndarray, maximum: int, metadata: Metadata) -> bytes:
     file = io.BytesIO()
     file.writelines([b"P%d\n" % kind, *(b"# %b\n" % line for line in lines), header.encode()])
     for rows in bands(height, width):
-        file.write(samples[rows].astype(">u2" if maximum > 255 else "u1", order="C").data)
+        band = packing.pack(1 - samples[rows], 1) if is_bitmap else samples[rows]
+        file.write(band.astype(">u2" if maximum > 255 else "u1", order="C").data)
     return file.getvalue()
-
-
-def _tiff_tags(shape: tuple[int, ...], metadata: Metadata) -> TiffImagePlugin.ImageFileDirectory_v2:
-    height, width, channels = shape
-    tags: dict[int, Any] = {}
-    if metadata.exif and exif.is_well_formed(metadata.exif):
-        tags = exif.descriptive_tags(metadata.exif)
-    elif metadata.exif:
-        notify("the EXIF is malformed, so it was left out of the TIFF")
-    tags |= {
-        Base.ImageWidth: width,
-        Base.ImageLength: height,
-        Base.BitsPerSample: (16,) * channels,
-        Base.Compression: 1,
-        Base.PhotometricInterpretation: 1 if channels < 3 else 2,
-        Base.SamplesPerPixel: channels,
-        Base.RowsPerStrip: height,
-        Base.StripOffsets: 0,  # Pillow adds the length of what it writes.
-        Base.StripByteCounts: 2 * height * width * channels,
-    }
-    if channels % 2 == 0:
-        tags[Base.ExtraSamples] = 2  # alpha, not premultiplied
-    if metadata.dpi:
-        tags |= {Base.XResolution: metadata.dpi[0], Base.YResolution: metadata.dpi[1], Base.ResolutionUnit: 2}
-    if metadata.xmp:
-        tags[Base.XMLPacket] = metadata.xmp
-    if profile := _profile(metadata, grey=channels < 3):
-        tags[Base.InterColorProfile] = profile
-    return notes.tiff_directory(tags, metadata.notes)
-
-
-def _profile(metadata: Metadata, *, grey: bool) -> bytes:
-    if metadata.cicp and (cicp.is_known(metadata.cicp) or not metadata.icc_profile):
-        if not cicp.is_known(metadata.cicp):
-            notify("TIFF cannot hold the picture's CICP code points, so colours may shift; use PNG")
-        return cicp.profile(metadata.cicp, 65535, grey=grey)
-    if metadata.icc_profile or not (metadata.gamma or metadata.chromaticity):
-        return metadata.icc_profile
-    try:
-        return icc.make_profile(metadata.gamma, metadata.chromaticity, grey=grey)
-    except ValueError:  # Viewers ignore such numbers too.
-        return b""

@@ -11,7 +11,6 @@ from isthmus.format import decoding
 from isthmus.format.container import File, Header, read_header
 from isthmus.format.decoding import Decoded
 from isthmus.format.limits import MAX_PIXELS
-from isthmus.format.metadata import Metadata
 from isthmus.format.models import Model
 from isthmus.format.settings import settings_for
 from isthmus.pictures import framing, output, thumbnails
@@ -114,7 +113,7 @@ class Rendition:
 
         decoded, frame = self._decode(file, model)
         if self.strip:
-            decoded = replace(decoded, metadata=_appearance(decoded.metadata))
+            decoded = replace(decoded, metadata=decoded.metadata.stripped())
         if decoded.maximum > 255:
             from isthmus.pictures import deep
 
@@ -190,17 +189,6 @@ def decode(file: File, model: Model | None, scale: int, *, eight_bits: bool = Fa
         return stored_jpeg.decode(decoding.restore(file, model), file.header, scale)
     decoded = decoding.decode(file, model, scale)
     return _in_eight_bits(decoded) if eight_bits and decoded.maximum > 255 else decoded
-
-
-def _appearance(full: Metadata) -> Metadata:
-    """Named one by one, so that any field that is added later is dropped too."""
-    return Metadata(
-        icc_profile=full.icc_profile,
-        gamma=full.gamma,
-        chromaticity=full.chromaticity,
-        dpi=full.dpi,
-        cicp=full.cicp,
-    )
 
 
 def _in_eight_bits(decoded: Decoded) -> Decoded:

@@ -26,6 +26,7 @@ class Directory:
         self.entries: dict[int, Entry] = {}
         self.link = view[:0]  # to the next directory
         self.count, self.is_whole = 0, False  # how many tags it claims, and whether all are in `block`
+        self.end = 0  # of the last of its table and values
         form = _FORMS.get(bytes(view[:4]), "")
         self.order, count_code, self._offset_code = tuple(form or ">HI")
         width = struct.calcsize("=" + self._offset_code)
@@ -37,6 +38,7 @@ class Directory:
         self.count, table = count, view[start : start + min(count, MAX_TAGS) * size]
         self.link = view[start + count * size :][:width]
         self.is_whole = len(view) >= start + count * size
+        self.end = start + len(table) + width
         for end in range(size, len(table) + 1, size):
             tag, kind, values = struct.unpack_from(f"{self.order}HH{self._offset_code}", table, end - size)
             field, length = table[end - width : end], values * _SIZES.get(kind, 0)
@@ -45,6 +47,7 @@ class Directory:
                 self.is_whole = False
             elif length:
                 self.entries.setdefault(tag, Entry(_CODES[kind], values, body))
+                self.end = max(self.end, self._read(field) + length if length > width else 0)
 
     def _read(self, field: memoryview) -> int:
         return int.from_bytes(field, "little" if self.order == "<" else "big")

@@ -8,7 +8,8 @@ from isthmus.errors import OptionError
 from isthmus.format.container import File
 from isthmus.format.decoding import Decoded
 from isthmus.format.note_keys import COMMENT
-from isthmus.pictures import deep, output
+from isthmus.pictures import deep, output, png_writer, tiff_writer
+from isthmus.pictures.origin import Origin
 from isthmus.pictures.output import FORMATS, Format
 
 # Only for pictures that came as one: any other would have to be quantised.
@@ -31,21 +32,35 @@ def format_of(file: File) -> Format:
         raise OptionError(
             "the file is lossy, so it cannot give its original back; choose another format, such as png"
         )
-    origin = file.metadata().origin
+    origin = Origin.parse(file.metadata().origin).format
     return _BY_ORIGIN[origin] if _holds(origin, file) else FORMATS["png"]
 
 
 def is_as_it_came(file: File) -> bool:
-    return file.header.coding == "jpeg" or format_of(file) is _BY_ORIGIN.get(file.metadata().origin)
+    origin = Origin.parse(file.metadata().origin).format
+    return file.header.coding == "jpeg" or format_of(file) is _BY_ORIGIN.get(origin)
 
 
 def write(decoded: Decoded, format: Format, threads: int) -> bytes:
     if format is _GIF:
         return _gif(decoded)
-    name = output.FORMAT_BY_EXTENSION[format.extensions[0]]
-    if decoded.maximum > 255 or name == "ppm":
-        return deep.write(np.atleast_3d(decoded.to_array()), decoded.maximum, decoded.metadata, name, threads)
-    return output.render(decoded.to_image(), name, threads, compact=True)
+    name, metadata = output.FORMAT_BY_EXTENSION[format.extensions[0]], decoded.metadata
+    origin = Origin.parse(metadata.origin)
+    samples, maximum = np.atleast_3d(decoded.to_array()), decoded.maximum
+    if origin.white and maximum == 255 and not decoded.palette:  # Intake spread them.
+        maximum = origin.white
+        samples = np.rint(np.arange(256) * maximum / 255).astype(np.uint8)[samples]
+    if name == "tiff":
+        return tiff_writer.write_original(samples, maximum, decoded.palette, metadata)
+    if name == "ppm" or decoded.maximum > 255:
+        file = deep.write(samples, maximum, metadata, name, threads)
+    elif name == "png" and maximum in (1, 3, 15) and decoded.channels == 1:
+        file = png_writer.write_shallow_png(samples, maximum.bit_length(), metadata, threads)
+    else:
+        image = decoded.to_image()
+        image = image.convert("1") if name == "bmp" and maximum == 1 else image
+        file = output.render(image, name, threads, compact=True)
+    return png_writer.with_hints(file, origin.facts) if name == "png" else file
 
 
 def _holds(origin: str, file: File) -> bool:
@@ -59,7 +74,8 @@ def _holds(origin: str, file: File) -> bool:
         case "PNG":
             return True
         case "TIFF":
-            return not has_curves and not (header.has_palette and header.has_alpha)
+            is_whole_bits = header.maximum & (header.maximum + 1) == 0
+            return is_whole_bits and not has_curves and not (header.has_palette and header.has_alpha)
         case "WebP":
             is_rgb = eight_bits and header.channels >= 3 and not header.has_palette
             fits = max(header.width, header.height) <= FORMATS["webp"].max_side

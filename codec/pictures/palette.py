@@ -36,11 +36,12 @@ def is_grey(entries: np.ndarray) -> bool:
     return bool((entries[:, :3] == entries[:, :1]).all())
 
 
-def apply(entries: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    """RGB or RGBA, from [height, width, 1] indices, or [height, width, 2] with alpha of their own."""
+def apply(entries: np.ndarray, indices: np.ndarray, *, grey: bool = False) -> np.ndarray:
+    """Colours, from [height, width, 1] indices, or [height, width, 2] with alpha of their own."""
     own_alpha = indices.shape[2] == 2
-    table = np.ascontiguousarray(entries[:, : 4 if own_alpha or entries[:, 3].min() < 255 else 3])
+    has_alpha = own_alpha or entries[:, 3].min() < 255
+    table = np.ascontiguousarray(entries[:, 2 if grey else 0 : 4 if has_alpha else 3])
     pixels = map_bands(lambda band: table.take(band[..., 0], 0), indices, table.shape[1], np.uint8)
     if own_alpha:
-        pixels[..., 3] = indices[..., 1]
+        pixels[..., -1] = indices[..., 1]
     return pixels

@@ -1,20 +1,23 @@
 """Writing PNG on several threads. Pillow's writer has one, and takes about as long as decoding does."""
 
+import re
 import struct
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 from PIL import Image
 
 from isthmus.format.metadata import PNG_UNIT, Metadata
-from isthmus.pictures import notes, palette
+from isthmus.pictures import notes, packing, palette
 from isthmus.system.parallel import map_in_threads
 
 _Chunk = tuple[bytes, bytes]  # its name and body
 
 _COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by the number of channels
 _PALETTE = 3
+_HINT_LENGTHS = {0: (1, 2), 4: (2, 2), 2: (3, 6), 6: (4, 6), _PALETTE: (3, 1)}  # of sBIT and bKGD
+_HEADER_END = 33
 _STRIP_PIXELS = 1 << 17  # fixed, so that the bytes do not depend on the number of threads
 _UP_FILTER = 2
 _ZLIB_HEADER = b"\x78\x01"
@@ -57,6 +60,32 @@ def write_deep_png(
     )
 
 
+def write_shallow_png(samples: np.ndarray, bits: int, metadata: Metadata, threads: int) -> bytes:
+    """Grey of 1, 2 or 4 bits, which is small enough to compress well."""
+    packed, size = packing.pack(samples, bits), (samples.shape[1], samples.shape[0])
+    return _write(
+        packed.__getitem__, size, bits, _COLOUR_TYPES[1], metadata_chunks(metadata), threads, level=9
+    )
+
+
+def with_hints(file: bytes, hints: Mapping[str, str]) -> bytes:
+    """`file` with the sBIT and bKGD among `hints`, in hexadecimal, if they suit its colour type."""
+    bits_length, background_length = _HINT_LENGTHS[file[25]]
+    data_start = _HEADER_END
+    while file[data_start + 4 : data_start + 8] != b"IDAT":
+        data_start += 12 + int.from_bytes(file[data_start : data_start + 4])
+
+    def hint(name: str, length: int) -> bytes:
+        body = hints.get(name, "")
+        return (
+            _chunk(name.encode(), bytes.fromhex(body)) if re.fullmatch("[0-9a-f]{2}" * length, body) else b""
+        )
+
+    view = memoryview(file)
+    head, middle, rest = view[:_HEADER_END], view[_HEADER_END:data_start], view[data_start:]
+    return b"".join([head, hint("sBIT", bits_length), middle, hint("bKGD", background_length), rest])
+
+
 def _write(
     samples: Callable[[slice], np.ndarray],
     size: tuple[int, int],
@@ -64,11 +93,12 @@ def _write(
     colour_type: int,
     chunks: list[_Chunk],
     threads: int,
+    level: int = 1,
 ) -> bytes:
     width, height = size
     rows = max(1, _STRIP_PIXELS // width)
     strips = map_in_threads(
-        lambda top: _compress_strip(samples, top, min(rows, height - top), colour_type != _PALETTE),
+        lambda top: _compress_strip(samples, top, min(rows, height - top), colour_type != _PALETTE, level),
         range(0, height, rows),
         threads,
     )
@@ -90,7 +120,7 @@ def _write(
 
 
 def _compress_strip(
-    samples: Callable[[slice], np.ndarray], top: int, rows: int, differenced: bool
+    samples: Callable[[slice], np.ndarray], top: int, rows: int, differenced: bool, level: int
 ) -> tuple[bytes, int, int]:
     """An IDAT chunk that ends on a byte and refers to no other, and its rows' Adler-32 and length."""
     strip = samples(slice(max(top - 1, 0), top + rows))
@@ -103,7 +133,7 @@ def _compress_strip(
         np.subtract(strip[1:], strip[:-1], out=filtered[0 if top else 1 :, 1:])
     else:
         filtered[:, 1:] = strip[-rows:]
-    compressor = zlib.compressobj(1, wbits=-zlib.MAX_WBITS, memLevel=9)
+    compressor = zlib.compressobj(level, wbits=-zlib.MAX_WBITS, memLevel=9)
     stream = compressor.compress(filtered.data) + compressor.flush(zlib.Z_SYNC_FLUSH)
     return (
         _chunk(b"IDAT", stream if top else _ZLIB_HEADER + stream),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
@@ -12,18 +11,19 @@ from PIL.ExifTags import Base
 
 from isthmus import _core
 from isthmus.errors import DamagedFileError, UnsupportedFormatError
-from isthmus.format import decoding, encoding
+from isthmus.format import decoding, encoding, jpeg
 from isthmus.format.container import Header
 from isthmus.format.limits import check_dimensions
 from isthmus.format.metadata import digest_of
 from isthmus.format.models import Model
 from isthmus.pictures import exif, intake, xmp
-from isthmus.pictures.intake import colour, jpeg, jpeg_metadata
+from isthmus.pictures.intake import colour, jpeg_metadata
 from isthmus.pictures.intake.decoded import Decoded
+from isthmus.pictures.intake.jpeg import DESCRIPTIVE, SCAN
 from isthmus.pictures.intake.limits import Tally
 from isthmus.system.notices import collect_notices, notify
 
-START = b"\xff\xd8"
+START = jpeg.START
 
 # The segments that say what the samples mean.
 _APPEARANCE = ((0xE0, b"JFIF\0"), (0xE2, b"ICC_PROFILE\0"), (0xEE, b"Adobe"))
@@ -43,32 +43,21 @@ def store(data: bytes, model: Model, strip: bool, settings: _core.Settings) -> b
 
 
 def measure(data: bytes, max_pixels: int) -> tuple[int, int]:
-    """As intake's, but for any file that can be stored: one with no frame counts as a pixel."""
-    frames = (
-        start for marker, start, _ in islice(_segments(data), _HEADER_SEGMENTS) if marker in jpeg.FRAMES
-    )
-    at = next(frames, len(data)) + 5
-    height, width = (max(1, int.from_bytes(data[side : side + 2])) for side in (at, at + 2))
-    check_dimensions(width, height, max_pixels)
-    return width, height
+    check_dimensions(*(size := jpeg.measure(data)), max_pixels)
+    return size
 
 
 def decode(data: bytes, header: Header, scale: int) -> decoding.Decoded:
     """The pixels of a restored JPEG, whose size its header has already held to the limit."""
     try:
-        with collect_notices() as notices:
-            picture = intake.read(data, max_pixels=header.width * header.height)
+        picture = intake.show(data, header.width * header.height)
     except (DamagedFileError, UnsupportedFormatError) as error:
         raise type(error)(
             f"{error}; the JPEG itself can still be restored, with the format original"
         ) from None
-    for notice in notices:
-        if notice.startswith("the picture"):  # The rest say what compressing would drop, and nothing was.
-            notify(notice)
-    samples, metadata = picture.colour, picture.metadata
-    if samples.shape[2] < header.channels:
-        samples = samples.repeat(3, 2)
-        metadata = metadata if picture.neutral else replace(metadata, icc_profile=b"")
+    samples, metadata = picture.samples, picture.metadata
+    if samples.shape[2] < header.channels:  # as for RGB with a grey profile
+        samples, metadata = samples.repeat(3, 2), replace(metadata, icc_profile=b"")
     if scale > 1:
         image = Image.fromarray(samples if samples.shape[2] == 3 else samples[..., 0])
         samples = np.atleast_3d(np.asarray(image.reduce(scale)))
@@ -76,24 +65,13 @@ def decode(data: bytes, header: Header, scale: int) -> decoding.Decoded:
     return decoding.Decoded(bytearray(samples.data), width, height, channels, 255, b"", metadata, scale)
 
 
-def _segments(data: bytes) -> Iterator[tuple[int, int, int]]:
-    """Each one's marker, start and end, up to the end marker. Unlike intake's walk, it refuses nothing."""
-    end = len(START)
-    while match := jpeg.MARKER.search(data, end):
-        marker = match[0][1]
-        end = match.end() + (marker != jpeg.END) * int.from_bytes(data[match.end() : match.end() + 2])
-        yield marker, match.start(), end
-        if marker == jpeg.END:
-            return
-
-
 def _described(data: bytes, trailer: bytes = b"") -> Decoded:
     """A picture of no size, with the metadata that comes before the first scan, where viewers look."""
     segments = []
-    for marker, start, end in islice(_segments(data), _HEADER_SEGMENTS):
-        if marker == jpeg.SCAN:
+    for marker, start, end in islice(jpeg.segments(data), _HEADER_SEGMENTS):
+        if marker == SCAN:
             break
-        if marker in jpeg.DESCRIPTIVE:
+        if marker in DESCRIPTIVE:
             segments.append((marker, memoryview(data)[start + 4 : end]))
     described = Decoded(np.empty((0, 0, 3), np.uint8))
     with collect_notices():
@@ -108,10 +86,10 @@ def _orientation(described: Decoded) -> int:
 def stripped(data: bytes) -> bytes:
     """Whatever follows the picture goes too, since gain maps and videos have metadata of their own."""
     parts, copied, stop, tally = [], 0, len(data), Tally("JPEG", "segments")
-    for marker, start, end in _segments(data):
+    for marker, start, end in jpeg.segments(data):
         tally.add()
         is_needed = any(marker == kind and data.startswith(name, start + 4) for kind, name in _APPEARANCE)
-        if marker in jpeg.DESCRIPTIVE and not is_needed:
+        if marker in DESCRIPTIVE and not is_needed:
             parts.append(data[copied:start])
             copied = end
         elif marker == jpeg.END:

@@ -146,7 +146,7 @@ def plain_install(monkeypatch):
     """Call it, once the input is made, to take the `formats` extra away."""
 
     def remove():
-        for module in ("imagecodecs", "tifffile", "pillow_heif", "pillow_jxl"):
+        for module in ("imagecodecs", "pi_heif"):
             monkeypatch.setitem(sys.modules, module, None)
 
     return remove
@@ -159,8 +159,7 @@ def read():
     def run(source, **options):
         with collect_notices() as notices:
             picture = intake.read(source, **options)
-        colour = np.repeat(picture.colour, 3, 2) if picture.neutral else picture.colour
-        return picture, colour if picture.alpha is None else np.dstack([colour, picture.alpha]), notices
+        return picture, picture.samples, notices
 
     return run
 

@@ -1,10 +1,11 @@
 """Which files are read, and what happens to those that are cut, too large or of several pictures."""
 
 import io
+import itertools
 import random
 import struct
 import warnings
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,7 +15,8 @@ import isthmus
 from isthmus.pictures import intake
 
 FORMATS = ["PNG", "JPEG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "PPM"]
-ORDINARY_FILES = Path(__file__).resolve().parents[3] / "shared" / "ordinary-files"
+PNG_KINDS = [(0, 16), *itertools.product((0, 3), (1, 2, 4, 8)), *itertools.product((2, 4, 6), (8, 16))]
+ADAM7 = [(0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2), (0, 1, 1, 2)]
 
 
 @pytest.mark.parametrize("format", FORMATS)
@@ -185,16 +187,38 @@ def test_pillows_own_pixel_limit_is_neither_applied_nor_changed(format, photo, s
     assert Image.MAX_IMAGE_PIXELS == 10
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(not ORDINARY_FILES.is_dir(), reason="the corpus of ordinary files is not here")
-def test_ordinary_files_round_trip_or_get_a_clear_error(taken, round_trip, psnr):
-    paths = [path for path in sorted(ORDINARY_FILES.rglob("*.*")) if path.suffix not in (".md", ".txt")]
-    assert len(paths) > 100
-    for path in paths:
-        if path.name.startswith("x") or path.name == "rgb32f_color.tiff":
-            with pytest.raises((isthmus.DamagedFileError, isthmus.UnsupportedFormatError)):
-                isthmus.compress(path)
-            continue
-        expected, image = taken(path)[0], np.asarray(round_trip(path)[0].convert("RGBA"))
-        assert np.array_equal(image[..., 3], expected[..., 3]), path.name
-        assert psnr(image[..., :3], expected[..., :3]) > 38, path.name
+@pytest.mark.parametrize("interlaced", [False, True])
+@pytest.mark.parametrize(("colour_type", "bits"), PNG_KINDS)
+def test_every_kind_of_png_gives_its_samples(colour_type, bits, interlaced, raw_png, noise, read):
+    samples = noise({0: 1, 2: 3, 3: 1, 4: 2, 6: 4}[colour_type], 2**bits - 1)
+    passes = (
+        [samples[top::down, left::across] for left, top, across, down in ADAM7] if interlaced else [samples]
+    )
+    digits = (
+        np.unpackbits(row.astype(">u2").view(np.uint8)).reshape(-1, 16) for part in passes for row in part
+    )
+    rows = [np.packbits(row[:, -bits:]).tobytes() for row in digits]
+    chunks = {"PLTE": random.Random(0).randbytes(3 << bits)} if colour_type == 3 else {}
+    spread = 255 // (2**bits - 1) if colour_type == 0 and bits < 8 else 1
+    _, taken, notices = read(raw_png(34, 21, bits, colour_type, rows, interlaced, **chunks), exact=True)
+    assert np.array_equal(taken, samples * spread) and not notices
+
+
+def test_a_png_with_an_unknown_critical_chunk_is_refused(raw_png):
+    with pytest.raises(isthmus.UnsupportedFormatError, match="WARP"):
+        isthmus.compress(raw_png(1, 1, 8, 0, [[0]], WARP=b"\1"))
+
+
+@pytest.mark.parametrize("mode", ["1", "L", "P", "RGB", "RGBA"])
+@pytest.mark.parametrize("format", ["PNG", "WEBP", "TIFF", "BMP", "GIF"])
+def test_what_pillow_writes_comes_back_as_pillow_shows_it(format, mode, photo, saved):
+    file = saved(photo(19, 13).convert(mode), format)
+    back = isthmus.decompress(isthmus.compress(file, lossless=True, threads=1))
+    assert np.array_equal(back.convert("RGBA"), Image.open(io.BytesIO(file)).convert("RGBA"))
+
+
+def test_a_png_is_described_without_its_picture_data(photo, saved, camera_exif, display_p3, read):
+    camera_exif[0x0112] = 6
+    file = saved(photo(), exif=camera_exif, icc_profile=display_p3, dpi=(96, 300))
+    expected = replace(read(file, exact=True)[0].metadata, origin="")
+    assert intake.describe_png(file[: file.index(b"IDAT") - 4] + file[-12:]) == (expected, 6)

@@ -19,7 +19,6 @@ XMP = b'<x:xmpmeta xmlns:x="adobe:ns:meta/" Rating="4"/>'
 
 @pytest.fixture
 def imagecodecs():
-    pytest.importorskip("pillow_jxl")
     return pytest.importorskip("imagecodecs")
 
 
@@ -38,6 +37,21 @@ def cjxl(imagecodecs, tmp_path):
     return run
 
 
+@pytest.fixture
+def boxed(imagecodecs, photo):
+    """A JPEG XL with these boxes, which may be packed."""
+
+    def make(packed=False, **boxes):
+        file = bytes(imagecodecs.jpegxl_encode(np.asarray(photo()), effort=1, usecontainer=True))
+        for name, body in boxes.items():
+            name = name.encode().ljust(4)
+            content = b"brob" + name + imagecodecs.brotli_encode(body, level=1) if packed else name + body
+            file += (len(content) + 4).to_bytes(4) + content
+        return file
+
+    return make
+
+
 def heic(samples, mode, **options):
     file = io.BytesIO()
     pytest.importorskip("pillow_heif").encode(
@@ -53,11 +67,11 @@ def test_the_missing_extra_is_named(file, plain_install):
         isthmus.compress(file)
 
 
-@pytest.mark.parametrize("boxed", [False, True])
+@pytest.mark.parametrize("in_boxes", [False, True])
 @pytest.mark.parametrize("shape", [(8, 8), (48, 64), (33, 70), (9000, 3), (2, 600)])
-def test_a_jpeg_xl_header_gives_what_libjxl_wrote(shape, boxed, imagecodecs):
+def test_a_jpeg_xl_header_gives_what_libjxl_wrote(shape, in_boxes, imagecodecs):
     for dtype, bits in [(np.uint8, 8), (np.uint16, 16), (np.float32, 32)]:
-        file = bytes(imagecodecs.jpegxl_encode(np.zeros((*shape, 3), dtype), effort=1, usecontainer=boxed))
+        file = bytes(imagecodecs.jpegxl_encode(np.zeros((*shape, 3), dtype), effort=1, usecontainer=in_boxes))
         header = jpeg_xl.File(file, 1 << 20).header
         assert (header.size, header.bits, header.animated) == (shape[::-1], bits, False)
     with pytest.raises(isthmus.LimitError):
@@ -80,8 +94,7 @@ def test_jpeg_xl_of_any_depth_is_read_whole_or_scaled(bits, channels, imagecodec
     shown = samples / picture.maximum
     if picture.metadata.cicp == LINEAR:  # as imagecodecs labels deep samples
         shown[..., : 1 if channels < 3 else 3] = cicp.srgb_signal(shown[..., : 1 if channels < 3 else 3])
-    for source in (file, Image.open(io.BytesIO(file))) if bits in (8, 16) else (file,):
-        assert np.array_equal(read(source)[1], np.rint(shown * 255))
+    assert np.array_equal(read(file)[1], np.rint(shown * 255))
 
 
 def test_a_jpeg_xls_extra_channels_are_reported(imagecodecs, noise, read):
@@ -95,9 +108,9 @@ def test_a_jpeg_xls_extra_channels_are_reported(imagecodecs, noise, read):
 
 
 @pytest.mark.parametrize("packed", [False, True])
-def test_jpeg_xl_boxes_are_kept_or_reported(packed, imagecodecs, photo, saved, camera_exif, read):
+def test_jpeg_xl_boxes_are_kept_or_reported(packed, boxed, camera_exif, read):
     camera_exif[0x0112] = 6  # The codestream's own orientation overrides it.
-    file = saved(photo(), "JXL", exif=camera_exif.tobytes(), xmp=XMP, jumb=b"claim", compress_metadata=packed)
+    file = boxed(packed, Exif=bytes(4) + camera_exif.tobytes()[6:], xml=XMP, jumb=b"claim")
     picture, samples, notices = read(file)
     assert (b"brob" in file) == packed and samples.shape == (32, 48, 3)
     assert picture.metadata.xmp == XMP and b"Pinhole" in picture.metadata.exif
@@ -105,10 +118,8 @@ def test_jpeg_xl_boxes_are_kept_or_reported(packed, imagecodecs, photo, saved, c
     assert "gain map" in read(file + b"\0\0\0\x0cjhgmdata")[2][-1]
 
 
-def test_a_jpeg_xl_box_that_unpacks_past_the_limit_is_dropped(imagecodecs, photo, saved, read):
-    body = b"brobxml " + imagecodecs.brotli_encode(bytes(5 << 20), level=1)
-    file = saved(photo(), "JXL", use_container=True) + (len(body) + 4).to_bytes(4) + body
-    assert "metadata limit" in read(file)[2][0]
+def test_a_jpeg_xl_box_that_unpacks_past_the_limit_is_dropped(boxed, read):
+    assert "metadata limit" in read(boxed(packed=True, xml=bytes(5 << 20)))[2][0]
 
 
 @pytest.mark.parametrize("mode", ["RGB", "L"])
@@ -185,17 +196,22 @@ def test_heic_is_read_upright_with_its_profile(
     assert result.getexif().get(0x0112, 1) == 1 and result.info["icc_profile"] == display_p3
 
 
-def test_jpeg_xl_is_read(photo, saved, taken):
-    pytest.importorskip("pillow_jxl")
-    file = saved(photo(), "JXL", lossless=True)
-    assert intake.measure(file) == photo().size
-    assert np.array_equal(taken(file)[0][..., :3], photo())
+def test_a_jpeg_xl_of_one_bit_is_black_and_white(cjxl, photo, saved, read):
+    page = photo().convert("1")
+    assert np.array_equal(read(cjxl(saved(page), "-d", "0"))[1][..., 0], page.convert("L"))
 
 
-def test_a_turned_jpeg_wrapped_in_jpeg_xl_is_read_upright(photo, saved, camera_exif, taken, tmp_path):
-    pytest.importorskip("pillow_jxl")
+def test_an_embedded_profile_is_kept_byte_for_byte_or_reported(
+    cjxl, photo, saved, display_p3, read, monkeypatch
+):
+    file = cjxl(saved(photo(), icc_profile=display_p3), "-d", "0")
+    picture, samples, notices = read(file, exact=True)
+    assert (picture.metadata.icc_profile, notices) == (display_p3, []) and np.array_equal(samples, photo())
+    monkeypatch.setattr(jpeg_xl.ctypes, "CDLL", lambda path: object())  # as where libjxl is linked statically
+    assert "colours may shift" in read(file)[2][0]
+
+
+def test_a_turned_jpeg_wrapped_in_jpeg_xl_is_read_upright(imagecodecs, photo, saved, camera_exif, taken):
     camera_exif[0x0112] = 6
-    photo().save(tmp_path / "turned.jpg", exif=camera_exif)
-    with Image.open(tmp_path / "turned.jpg") as jpeg:
-        file = saved(jpeg, "JXL", lossless_jpeg=True)
-    assert np.array_equal(taken(file)[0], taken(tmp_path / "turned.jpg")[0])
+    jpeg = saved(photo(), "JPEG", exif=camera_exif)
+    assert np.array_equal(taken(bytes(imagecodecs.jpegxl_encode_jpeg(jpeg)))[0], taken(jpeg)[0])

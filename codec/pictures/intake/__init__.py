@@ -12,13 +12,19 @@ import numpy as np
 from PIL import Image
 
 from isthmus.errors import OptionError, UnsupportedFormatError
+from isthmus.format.encoding import is_neutral
 from isthmus.format.limits import MAX_PIXELS
 from isthmus.format.metadata import Metadata
 from isthmus.format.signatures import PREFIX_BYTES
-from isthmus.pictures import eight_bits, palette
-from isthmus.pictures.intake import colour, files, given, samples, tags
+from isthmus.pictures import eight_bits, icc
+from isthmus.pictures.intake import colour, files, given, png, samples, tags
 from isthmus.pictures.intake.decoded import Decoded, Loss, Request
-from isthmus.system.notices import notify
+from isthmus.pictures.intake.files import identify_picture
+from isthmus.pictures.intake.files import load_readers as load_readers
+from isthmus.pictures.intake.files import measure as measure
+from isthmus.pictures.intake.pillow import our_errors
+from isthmus.pictures.origin import DROPPED, WHITE, Origin
+from isthmus.system.notices import collect_notices, notify
 
 
 class ArrayLike(Protocol):
@@ -30,13 +36,20 @@ Source = Image.Image | ArrayLike | str | os.PathLike | bytes | bytearray | memor
 
 @dataclass(frozen=True)
 class Picture:
-    colour: np.ndarray  # [height, width, 1 or 3], upright, with any strides; uint16 if `maximum` > 255
-    alpha: np.ndarray | None  # [height, width], of the same type; None if opaque, unless read exactly
-    neutral: bool  # it is RGB with three equal channels, of which `colour` holds one
+    samples: np.ndarray  # [height, width, 1 to 4], upright, any alpha last; uint16 if `maximum` is over 255
     metadata: Metadata
     maximum: int = 255  # the value of white, and of opaque
-    palette: bytes = b""  # RGBA, four bytes an entry; `colour` then holds indices, and `alpha` is None
-    source_format: str = ""  # as format.signatures names it
+    palette: bytes = b""  # RGBA, four bytes an entry; `samples` then holds indices
+    neutral = False
+
+    @property
+    def colour(self) -> np.ndarray:
+        return self.samples if self.alpha is None else self.samples[..., :-1]
+
+    @property
+    def alpha(self) -> np.ndarray | None:
+        """None if it is opaque everywhere, unless it was read exactly."""
+        return None if self.samples.shape[2] % 2 else self.samples[..., -1]
 
 
 def read(
@@ -44,33 +57,42 @@ def read(
 ) -> Picture:
     """8-bit samples or, if `exact`, the source's own. The caller's image or array is not changed.
 
-    What cannot be kept of the picture is a notice, or an UnsupportedFormatError if `exact`.
+    What cannot be kept of the picture is a notice, or an UnsupportedFormatError if `exact`. The metadata
+    of an exact picture records its origin, and whether anything beside it was stripped or lost.
     """
     request, source = Request(max_pixels, exact, strip), load(source)
-    if isinstance(source, bytes):
-        name, decoded = files.identify_picture(source), files.decode(source, request)
-    elif isinstance(source, Image.Image):
-        name, decoded = given.format_of(source), given.from_image(source, request)
-    else:
-        name, decoded = "", given.from_array(source, max_pixels)
-    del source
+    with collect_notices() as notices:
+        if isinstance(source, bytes):
+            name, decoded = identify_picture(source), files.decode(source, request)
+        elif isinstance(source, Image.Image):
+            name, decoded = given.format_of(source), given.from_image(source, request)
+        else:
+            name, decoded = "", given.from_array(source, max_pixels)
+        del source
+        picture = _picture(decoded, _settle(decoded, name, request), exact)
+    for notice in notices:
+        notify(notice)
+    origin = Origin(name, decoded.facts | ({DROPPED: ""} if notices else {}))
+    return replace(picture, metadata=replace(picture.metadata, origin=str(origin) if exact and name else ""))
 
-    colour.declare(decoded)
-    orientation = tags.settle(decoded, name, strip)
-    stored_as_grey = decoded.palette is not None and palette.is_grey(decoded.palette)
-    samples.normalise(decoded, exact)
-    _report(decoded.losses + colour.losses(decoded), exact)
-    if not exact:
-        colour.to_rgb(decoded)
-        decoded.samples, decoded.metadata = eight_bits.to_eight_bits(
-            decoded.samples, decoded.maximum, decoded.metadata
-        )
-        decoded.maximum = 255
-    elif decoded.maximum < 255:  # Spread as viewers show them; no two values meet.
-        spread = np.rint(np.arange(decoded.maximum + 1) * 255 / decoded.maximum).astype(np.uint8)
-        decoded.samples, decoded.maximum = spread[decoded.samples], 255
-    decoded.samples = samples.upright(decoded.samples, orientation)
-    return replace(_picture(decoded, exact, stored_as_grey), source_format=name)
+
+def show(data: bytes, max_pixels: int) -> Picture:
+    """As `read`, for a file that is kept whole, so that only a change to its look is a notice."""
+    request = Request(max_pixels)
+    with collect_notices():
+        decoded = files.decode(data, request)
+        orientation = _settle(decoded, "", request)
+    decoded.losses.clear()
+    return _picture(decoded, orientation, exact=False)
+
+
+def describe_png(data: bytes) -> tuple[Metadata, int]:
+    """The metadata that `read` would give, and the orientation to undo. No picture data is needed."""
+    request = Request(MAX_PIXELS, exact=True)
+    with our_errors("PNG"):
+        decoded = png.File(data, request.max_pixels).describe(request)
+    orientation = _settle(decoded, "PNG", request)
+    return colour.with_fitting_profile(decoded), orientation
 
 
 def load(source: Source) -> bytes | Image.Image | ArrayLike:
@@ -79,11 +101,6 @@ def load(source: Source) -> bytes | Image.Image | ArrayLike:
         return source  # first, since asking for its array interface would load it
     is_array = hasattr(source, "__array__") or hasattr(source, "__array_interface__")
     return cast(ArrayLike, source) if is_array else _file_bytes(source)
-
-
-def measure(data: bytes, max_pixels: int = MAX_PIXELS) -> tuple[int, int]:
-    """The width and height as stored, with nothing decoded. Raises what `read` would for that structure."""
-    return files.measure(data, max_pixels)
 
 
 def _file_bytes(source: object) -> bytes:
@@ -113,22 +130,31 @@ def _report(losses: list[Loss], exact: bool) -> None:
         notify(notice)
 
 
-def _picture(decoded: Decoded, exact: bool, stored_as_grey: bool) -> Picture:
-    pixels, alpha = decoded.samples, None
-    if decoded.palette is not None:
-        metadata, _ = colour.check_profile(decoded.metadata, ("RGB",))
-        return Picture(pixels, None, False, metadata, palette=decoded.palette.tobytes())
-    if pixels.shape[2] in (2, 4):
-        pixels, alpha = pixels[..., :-1], pixels[..., -1]
-        if not exact and alpha.min() == 255:
-            alpha = None
-    neutral = pixels.shape[2] == 3 and samples.is_neutral(pixels)
-    if neutral:
-        pixels = pixels[..., :1]
+def _settle(decoded: Decoded, format: str, request: Request) -> int:
+    """Finishes the metadata. Returns the orientation to undo."""
+    colour.declare(decoded)
+    return tags.settle(decoded, format, request)
 
-    # Some grey pictures are stored or decoded as RGB. They go back to grey unless their profile is for RGB.
-    modes = ("RGB",) if pixels.shape[2] == 3 else ("L", "RGB") if neutral else ("L",)
-    metadata, profile_mode = colour.check_profile(decoded.metadata, modes)
-    if profile_mode == "L" or (profile_mode is None and stored_as_grey):
-        neutral = False
-    return Picture(pixels, alpha, neutral, metadata, decoded.maximum)
+
+def _picture(decoded: Decoded, orientation: int, exact: bool) -> Picture:
+    samples.normalise(decoded, exact)
+    _report(decoded.losses + colour.losses(decoded), exact)
+    if not exact:
+        colour.to_rgb(decoded)
+        decoded.samples, decoded.metadata = eight_bits.to_eight_bits(
+            decoded.samples, decoded.maximum, decoded.metadata
+        )
+        decoded.maximum = 255
+        if decoded.samples.shape[2] % 2 == 0 and decoded.samples[..., -1].min() == 255:
+            decoded.samples = decoded.samples[..., :-1]
+    elif decoded.maximum < 255:  # Spread as viewers show them; no two values meet.
+        decoded.facts[WHITE] = str(decoded.maximum)
+        spread = np.rint(np.arange(decoded.maximum + 1) * 255 / decoded.maximum).astype(np.uint8)
+        decoded.samples, decoded.maximum = spread[decoded.samples], 255
+    # Some formats hold grey only as RGB, which a grey profile gives away.
+    is_rgb = decoded.samples.shape[2] >= 3
+    if is_rgb and icc.mode_of(decoded.metadata.icc_profile) == "L" and is_neutral(decoded.samples):
+        decoded.samples = decoded.samples[..., 2:]
+    metadata = colour.with_fitting_profile(decoded)
+    entries = b"" if decoded.palette is None else decoded.palette.tobytes()
+    return Picture(samples.upright(decoded.samples, orientation), metadata, decoded.maximum, entries)

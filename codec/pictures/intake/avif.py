@@ -37,11 +37,8 @@ class File(heif.File):
         else:
             decoded = pillow.take(image)
         # Pillow puts the container's orientation into EXIF. The file's own EXIF and XMP do not count.
-        decoded.metadata, decoded.bits, decoded.orientation = (
-            metadata,
-            bits,
-            exif.orientation(metadata.exif) or 1,
-        )
+        decoded.orientation = exif.orientation(metadata.exif) or 1
+        decoded.metadata, decoded.bits = metadata, bits
         if b"clap" in self.main.properties and decoded.samples.shape[1::-1] == self.size:
             decoded.samples = _clean_aperture(decoded.samples, self.main.properties[b"clap"])
         return self.finish(decoded)

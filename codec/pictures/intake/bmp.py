@@ -7,7 +7,7 @@ from PIL.BmpImagePlugin import BmpImageFile
 
 from isthmus.errors import LimitError
 from isthmus.pictures.intake import pillow
-from isthmus.pictures.intake.decoded import Decoded, Request
+from isthmus.pictures.intake.decoded import Decoded, Request, trailing
 from isthmus.system.notices import notify
 
 _VERSION_5_BYTES = 124
@@ -26,11 +26,18 @@ class File:
             raise LimitError(f"the BMP's runs are over the limit of {_RUN_BYTES_A_PIXEL} bytes a pixel")
 
     def read(self, request: Request) -> Decoded:
-        data, decoded = self._data, pillow.take(self._image)
+        data, (codec, _, start, arguments) = self._data, self._image.tile[0]
+        if codec == "raw" and isinstance(arguments, tuple):
+            stop = start + arguments[1] * self.size[1]  # by the bytes of a row
+        else:
+            stop = start + (int.from_bytes(data[34:38], "little") or len(data))
+        decoded = pillow.take(self._image)
         space = data[70:74] if data[14] == _VERSION_5_BYTES else b""
         if space == _EMBEDDED_PROFILE:
             offset, size = struct.unpack_from("<II", data, 126)
             decoded.metadata = replace(decoded.metadata, icc_profile=data[14 + offset : 14 + offset + size])
+            stop = max(stop, 14 + offset + size)
         elif space == _LINKED_PROFILE:
             notify("the BMP's ICC profile is in another file, which was not read, so colours may shift")
+        decoded.dropped += trailing(data[stop:])
         return decoded

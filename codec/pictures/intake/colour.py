@@ -47,7 +47,7 @@ def to_rgb(decoded: Decoded) -> None:
     if decoded.model == "LAB":
         notify("the picture was converted from Lab to sRGB")
         image = image.convert("RGB")
-    elif check_profile(decoded.metadata, ("CMYK",))[1]:
+    elif with_fitting_profile(decoded).icc_profile:
         notify("the picture was converted from CMYK to sRGB through its ICC profile")
         image = icc.to_srgb(image, decoded.metadata.icc_profile)
     else:
@@ -61,15 +61,14 @@ def to_rgb(decoded: Decoded) -> None:
     decoded.metadata = replace(decoded.metadata, icc_profile=b"", gamma=None, chromaticity=None, cicp=None)
 
 
-def check_profile(metadata: Metadata, modes: tuple[str, ...]) -> tuple[Metadata, str | None]:
-    """The profile's mode, if it is one of `modes`. Any other profile is dropped, with a notice."""
-    if not metadata.icc_profile:
-        return metadata, None
-    mode = icc.mode_of(metadata.icc_profile)
-    if mode in modes:
-        return metadata, mode
+def with_fitting_profile(decoded: Decoded) -> Metadata:
+    """Its metadata. A profile that is not for its kind of samples is dropped, with a notice."""
+    is_grey = decoded.samples.shape[2] < 3 and decoded.palette is None
+    metadata, wanted = decoded.metadata, decoded.model or ("L" if is_grey else "RGB")
+    if not metadata.icc_profile or (mode := icc.mode_of(metadata.icc_profile)) == wanted:
+        return metadata
     if mode is None:
         notify(UNUSABLE_PROFILE)
     else:
-        notify(f"the ICC profile is for {_MODE_NAMES[mode]}, not {_MODE_NAMES[modes[-1]]}, and was dropped")
-    return replace(metadata, icc_profile=b""), None
+        notify(f"the ICC profile is for {_MODE_NAMES[mode]}, not {_MODE_NAMES[wanted]}, and was dropped")
+    return replace(metadata, icc_profile=b"")

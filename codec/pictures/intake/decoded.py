@@ -38,6 +38,7 @@ class Decoded:
     turned: bool = False  # the decoder has already made it upright
     losses: list[Loss] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)  # the metadata that has no place in `metadata`
+    facts: dict[str, str] = field(default_factory=dict)  # for the origin
 
 
 def loss(cause: str, outcome: str) -> Loss:
@@ -53,8 +54,11 @@ def attachment(format: str, what: str) -> Loss:
     return loss(f"the {format} also holds {what}", "only the main picture was compressed")
 
 
-def trailing(count: int) -> str:
-    return f"{count:,} bytes after its end" if count > 1 else "a byte after its end"
+def trailing(rest: bytes | memoryview) -> list[str]:
+    """What is dropped with the bytes after a file's end, unless they only pad it."""
+    if not bytes(rest).strip(b"\0\xff\t\r\n "):
+        return []
+    return [f"{len(rest):,} bytes after its end" if len(rest) > 1 else "a byte after its end"]
 
 
 def label(name: bytes | memoryview) -> str:

@@ -5,6 +5,8 @@ from types import ModuleType
 
 from isthmus.errors import UnsupportedFormatError
 
+LIBRARIES = ("imagecodecs", "pi_heif")
+
 
 def need(module: str, kind: str) -> ModuleType:
     try:

@@ -1,11 +1,13 @@
 """Handing a picture file to the reader for its format."""
 
+from contextlib import suppress
 from importlib import import_module
 from types import ModuleType
 
 from isthmus.errors import DamagedFileError, UnsupportedFormatError
-from isthmus.format.limits import check_dimensions
+from isthmus.format.limits import MAX_PIXELS, check_dimensions
 from isthmus.format.signatures import identify
+from isthmus.pictures.intake import extras
 from isthmus.pictures.intake.decoded import Decoded, Request
 from isthmus.pictures.intake.pillow import our_errors
 
@@ -41,7 +43,8 @@ def is_read(format: str) -> bool:
     return format in _READERS
 
 
-def measure(data: bytes, max_pixels: int) -> tuple[int, int]:
+def measure(data: bytes, max_pixels: int = MAX_PIXELS) -> tuple[int, int]:
+    """The width and height as stored, with nothing decoded. Raises what `read` would for that structure."""
     name = identify_picture(data)
     with our_errors(name):
         return _checked(name, _reader(name).File(data, max_pixels).size, max_pixels)
@@ -55,10 +58,13 @@ def decode(data: bytes, request: Request) -> Decoded:
         return file.read(request)
 
 
-def load_readers() -> None:
-    """Each is otherwise imported for the first file of its format."""
+def load_readers(*, optional: bool = False) -> None:
+    """Each is otherwise imported for the first file that needs it. `optional` adds the extra's libraries."""
     for name in _READERS:
         _reader(name)
+    for library in extras.LIBRARIES if optional else ():
+        with suppress(ImportError):
+            import_module(library)
 
 
 def _reader(name: str) -> ModuleType:

@@ -8,7 +8,7 @@ from PIL.GifImagePlugin import GifImageFile
 from isthmus.format.note_keys import COMMENT
 from isthmus.pictures import palette
 from isthmus.pictures.intake import pillow
-from isthmus.pictures.intake.decoded import Decoded, Request, label, several
+from isthmus.pictures.intake.decoded import Decoded, Request, label, several, trailing
 from isthmus.pictures.intake.limits import MAX_PIECES, Tally
 
 _CONTROL, _COMMENT, _APPLICATION = b"\xf9", b"\xfe", b"\xff"
@@ -36,7 +36,7 @@ class File:
             else:
                 offset += 1
             self._frames += kind == b","
-        self.size = width, height
+        self.size, self._stop = (width, height), offset + 1
 
     def _skip(self, offset: int) -> int:
         data = self._data
@@ -75,6 +75,8 @@ class File:
             )
         if self._frames > 1:
             decoded.losses.append(several("GIF"))
+        else:
+            decoded.dropped += trailing(self._data[self._stop :])
         return decoded
 
 

@@ -80,7 +80,7 @@ def from_image(image: Image.Image, request: Request) -> Decoded:
 
 
 def _unread_file(image: Image.Image) -> bytes:
-    if not isinstance(image, ImageFile.ImageFile) or (image._im is not None and not image.tile):
+    if not isinstance(image, ImageFile.ImageFile) or (not image.tile and _is_loaded(image)):
         return b""
     if image.format == "EPS":
         raise UnsupportedFormatError("PostScript (EPS) is not read: Pillow would run Ghostscript on it")
@@ -93,6 +93,11 @@ def _unread_file(image: Image.Image) -> bytes:
     data = image.fp.read()
     image.fp.seek(position)
     return data
+
+
+def _is_loaded(image: Image.Image) -> bool:
+    """For the readers that have no tiles, such as WebP's, Pillow has no public sign of it."""
+    return getattr(image, "_im", True) is not None
 
 
 def _from_file(image: Any, data: bytes, request: Request) -> Decoded | None:

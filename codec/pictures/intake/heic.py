@@ -1,4 +1,4 @@
-"""HEIC, through pillow-heif's own interface: as a plugin of Pillow's, it has only 8 bits of colour."""
+"""HEIC, through pi-heif's own interface: as a plugin of Pillow's, it has only 8 bits of colour."""
 
 from dataclasses import replace
 
@@ -11,7 +11,7 @@ from isthmus.pictures.intake.decoded import Decoded, Request
 
 class File(heif.File):
     def __init__(self, data: bytes, max_pixels: int) -> None:
-        self._library = extras.need("pillow_heif", "HEIC")
+        self._library = extras.need("pi_heif", "HEIC")
         super().__init__(data, max_pixels, "HEIC")
 
     def read(self, request: Request) -> Decoded:

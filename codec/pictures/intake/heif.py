@@ -7,11 +7,13 @@ from isthmus.errors import DamagedFileError, LimitError
 from isthmus.format.limits import check_dimensions
 from isthmus.pictures import cicp
 from isthmus.pictures.intake import video
+from isthmus.pictures.intake.boxes import unread
 from isthmus.pictures.intake.decoded import Decoded, attachment, several
 from isthmus.pictures.intake.heif_items import Container, Item
 from isthmus.pictures.intake.limits import MAX_PIECES, Tally
 
 _PICTURES = (b"av01", b"hvc1", b"avc1", b"vvc1", b"jpeg", b"j2k1", b"unci", b"grid", b"iovl", b"iden")
+_TOP_BOXES = (b"ftyp", b"etyp", b"meta", b"moov", b"mdat", b"free", b"skip", b"mpvd")
 _CANVAS_OFFSETS = {b"grid": 4, b"iovl": 10}  # where these derived pictures state their size again
 _ALPHA = (
     b"urn:mpeg:mpegB:cicp:systems:auxiliary:alpha",
@@ -124,6 +126,8 @@ class File:
             decoded.dropped.append("the shape of its pixels, which are not square")
         if any(item.kind == b"uri " for item in container.items):
             decoded.dropped.append("metadata of its maker's own kind")
+        for box, body in container.top.items():
+            decoded.dropped += [] if box in _TOP_BOXES else unread(box, body)
         decoded.srgb = self.colour_property(b"nclx")[:2] == b"\0\1"
         return decoded
 

@@ -34,10 +34,8 @@ class Container:
 
     def __init__(self, data: bytes, format: str) -> None:
         self._view = memoryview(data)
-        self._boxes, self._entries = (
-            Tally(format, "boxes"),
-            Tally(format, "entries in its tables", MAX_PIECES),
-        )
+        self._boxes = Tally(format, "boxes")
+        self._entries = Tally(format, "entries in its tables", MAX_PIECES)
         self._items: defaultdict[int, Item] = defaultdict(Item)
         self._new_items, self._extents = Tally(format, "items"), Tally(format, "pieces of items")
         self.top = self._children(self._view)
@@ -60,7 +58,8 @@ class Container:
         return self._items[number]
 
     def _read_kinds(self, table: memoryview) -> None:
-        for _, entry in boxes(table[8 if table and table[0] else 6 :], self._boxes):
+        entries = boxes(table[8 if table and table[0] else 6 :], self._boxes)
+        for entry in (body for name, body in entries if name == b"infe"):
             number, kind = struct.unpack_from(">4xI2x4s" if entry[0] > 2 else ">4xH2x4s", entry)
             self._item(number).kind = kind
 

@@ -1,19 +1,19 @@
 """JPEG. libjpeg makes the pixels, through Pillow, but would quietly finish a cut-off file with grey."""
 
-import re
 import struct
 
 import numpy as np
+from PIL import Image
 
 from isthmus.errors import DamagedFileError, UnsupportedFormatError
-from isthmus.pictures.intake import canvas, extras, jpeg_metadata
+from isthmus.format import jpeg
+from isthmus.pictures.intake import extras, jpeg_metadata, pillow
 from isthmus.pictures.intake.decoded import Decoded, Request
 from isthmus.pictures.intake.limits import MAX_SCANS, Tally
 from isthmus.system.notices import notify
 
-MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")  # those that end a scan; all but EOI have a length
-END, SCAN, _LINE_COUNT, _ADOBE, _COMMENT = 0xD9, 0xDA, 0xDC, 0xEE, 0xFE
-FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+SCAN, _LINE_COUNT, _ADOBE, _COMMENT = 0xDA, 0xDC, 0xEE, 0xFE
+_FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _SEQUENTIAL_HUFFMAN, _PROGRESSIVE = (0xC0, 0xC1), (0xC2, 0xC6, 0xCA, 0xCE)
 DESCRIPTIVE = (*range(0xE0, 0xF0), _COMMENT)
 _TABLES = (0xC4, 0xCC, 0xDB, 0xDD)
@@ -36,26 +36,23 @@ class File:
             del self._segments[self._own_segments :]  # What follows only looked like segments.
 
     def _walk(self) -> None:
-        data, offset, in_scan, scanned = self._data, 2, False, False
+        data, in_scan, scanned = self._data, False, False
         segments, scans = Tally("JPEG", "segments"), Tally("JPEG", "scans", MAX_SCANS)
-        while match := MARKER.search(data, offset):
-            marker, start = match[0][1], match.end()
+        for marker, start, end in jpeg.segments(data):
             if in_scan:
-                self._picture_stop, in_scan = match.start(), False
-            self._has_end = marker == END
-            offset = start + int.from_bytes(data[start : start + 2])
-            is_segment = start + 2 <= offset <= len(data)
+                self._picture_stop, in_scan = start, False
+            self._has_end, is_segment = marker == jpeg.END, start + 4 <= end <= len(data)
             is_expected = marker in (*DESCRIPTIVE, *_TABLES, _LINE_COUNT, SCAN)
             if self._has_end or (scanned and not self._unfinished and not (is_segment and is_expected)):
-                self._stop = start if self._has_end else self._picture_stop
+                self._stop = end if self._has_end else self._picture_stop
                 break
             if not is_segment:
                 raise DamagedFileError("the JPEG is cut short")
             segments.add()
-            body = memoryview(data)[start + 2 : offset]
+            body = memoryview(data)[start + 4 : end]
             if marker in DESCRIPTIVE:
                 self._segments.append((marker, body))
-            elif marker in FRAMES and not self._frame:
+            elif marker in _FRAMES and not self._frame:
                 self._start_frame(marker, body)
             elif marker == SCAN and self._frame and not self._single_scan:
                 scans.add()
@@ -112,14 +109,14 @@ class File:
 
         Where one scan holds the whole picture, it is taken away: the decoder then finishes or runs out.
         """
-        stream: bytes | memoryview = memoryview(self._data)[: self._stop]
+        stream, picture = self._data[: self._stop], memoryview(self._data)[: self._picture_stop]
         if self._single_scan and self._bits == 8:
-            stream = b"".join([stream[: self._picture_stop], filler])
+            stream = b"".join([picture, filler])
         elif not self._has_end:
-            stream = b"".join([stream[: self._picture_stop], 4 * filler, b"\xff\xd9"])
+            stream = b"".join([picture, 4 * filler, b"\xff\xd9"])
         if self._bits == 8:
             mode, unpacking = _MODES[self._count]
-            return canvas.decode(mode, self.size, "jpeg", (unpacking, ""), [stream])
+            return pillow.decode(Image.new(mode, self.size), stream, "jpeg", unpacking, "")
         if self._count == 4:
             raise UnsupportedFormatError(f"the JPEG is {self._bits}-bit CMYK, which is not read")
         return np.atleast_3d(extras.need("imagecodecs", f"a {self._bits}-bit JPEG").jpeg8_decode(stream))

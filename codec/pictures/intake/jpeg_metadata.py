@@ -51,8 +51,8 @@ def read(segments: list[tuple[int, memoryview]], trailer: bytes, decoded: Decode
         decoded.losses.append(attachment("JPEG", "an HDR gain map"))
     elif has_pictures and not has_video:
         decoded.losses.append(attachment("JPEG", "further pictures, such as a preview or a depth map"))
-    elif not has_video and trailer.strip(b"\0\xff\r\n"):
-        decoded.dropped.append(trailing(len(trailer)))
+    elif not has_video:
+        decoded.dropped += trailing(trailer)
 
 
 def _density(headers: list[bytes], dropped: list[str]) -> tuple[float, ...] | None:

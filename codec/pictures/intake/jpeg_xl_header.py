@@ -1,4 +1,4 @@
-"""The header of a JPEG XL codestream (ISO/IEC 18181-1). Neither library that decodes one passes it on."""
+"""The header of a JPEG XL codestream (ISO/IEC 18181-1). imagecodecs does not pass it on."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple

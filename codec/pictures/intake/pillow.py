@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image, ImageFile
@@ -14,8 +14,8 @@ from isthmus.format.limits import check_dimensions
 from isthmus.format.metadata import Metadata
 from isthmus.pictures import palette
 from isthmus.pictures.bands import bands
-from isthmus.pictures.intake import canvas
 from isthmus.pictures.intake.decoded import Decoded, Loss
+from isthmus.pictures.origin import WHITE
 
 _STORED_MODES = ("L", "LA", "P", "PA", "RGB", "RGBA", "CMYK", "LAB", "I", "F")
 _PLAIN_MODES = {"1": "L", "La": "LA", "RGBa": "RGBA"}  # any other becomes RGB
@@ -31,20 +31,14 @@ def open_file(
 
 
 def take(image: ImageFile.ImageFile) -> Decoded:
-    """From an image of `open_file`, which is of no use afterwards."""
-    if image.mode not in ("L", "RGB", "RGBA", "CMYK") or image.format == "GIF":  # whose reader allocates
-        if image.format == "TIFF":  # It applies Pillow's limit only if it has to allocate the picture itself.
-            image.im = Image.new(image.mode, image.size).im
-        load_whole(image)
-        return from_image(image)
+    load_whole(image)
+    return from_image(image)
 
-    def write(core: Any) -> None:
-        image.im = core
-        load_whole(image)
-        image.close()
 
-    samples = canvas.fill(image.mode, image.size, write)
-    return Decoded(samples, Metadata.from_info(image.info), model="CMYK" if image.mode == "CMYK" else None)
+def decode(image: Image.Image, stream: bytes, codec: str, *arguments: object) -> np.ndarray:
+    """Fills `image` by one of Pillow's decoders alone, without the reader that would parse the file again."""
+    image.frombytes(stream, codec, arguments)
+    return _to_array(image)
 
 
 def load_whole(image: Image.Image) -> None:
@@ -71,6 +65,8 @@ def from_image(image: Image.Image) -> Decoded:
     is_stored = mode in _STORED_MODES or mode.startswith("I;16")
     samples = _to_array(image if is_stored else image.convert(_PLAIN_MODES.get(mode, "RGB")))
     decoded = Decoded(samples, Metadata.from_info(image.info), 65535 if mode.startswith("I") else 255)
+    if mode == "1":
+        decoded.facts[WHITE] = "1"
     if mode == "CMYK" or mode == "LAB":
         decoded.model = "CMYK" if mode == "CMYK" else "LAB"
     elif mode in ("P", "PA"):

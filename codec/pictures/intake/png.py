@@ -4,12 +4,15 @@ import struct
 import zlib
 
 import numpy as np
+from PIL import Image
 
-from isthmus.errors import DamagedFileError
+from isthmus.errors import DamagedFileError, UnsupportedFormatError
 from isthmus.pictures import eight_bits, palette
-from isthmus.pictures.intake import canvas, png_metadata
-from isthmus.pictures.intake.decoded import Decoded, Loss, Request, attachment, label, several, trailing
+from isthmus.pictures.intake import pillow, png_metadata
+from isthmus.pictures.intake.decoded import Decoded, Request, attachment, label, several, trailing
 from isthmus.pictures.intake.limits import MAX_PIECES, Tally
+from isthmus.pictures.intake.png_metadata import Chunk
+from isthmus.pictures.origin import PNG_HINTS
 from isthmus.system.notices import notify
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
@@ -17,27 +20,22 @@ _GREY, _RGB, _PALETTE, _GREY_ALPHA, _RGBA = 0, 2, 3, 4, 6
 _CHANNELS = {_GREY: 1, _RGB: 3, _PALETTE: 1, _GREY_ALPHA: 2, _RGBA: 4}
 # For each colour type and depth: a mode of Pillow's with room for the samples, and how to unpack them.
 _MODES = {
-    (_GREY, 1): ("1", "1"),
-    (_GREY, 2): ("L", "L;2"),
-    (_GREY, 4): ("L", "L;4"),
     (_GREY, 8): ("L", "L"),
-    (_GREY, 16): ("I;16", "I;16"),
-    (_GREY_ALPHA, 8): ("I;16", "I;16"),
+    (_GREY, 16): ("I;16", "I;16B"),
+    (_GREY_ALPHA, 8): ("LA", "LA"),
     (_GREY_ALPHA, 16): ("RGBA", "RGBA"),
     (_RGB, 8): ("RGB", "RGB"),
     (_RGB, 16): ("RGB", "RGB;16B"),
     (_RGBA, 8): ("RGBA", "RGBA"),
     (_RGBA, 16): ("RGBA", "RGBA;16B"),
-    (_PALETTE, 8): ("P", "P"),
-} | {(_PALETTE, bits): ("P", f"P;{bits}") for bits in (1, 2, 4)}
+    (_PALETTE, 8): ("L", "L"),
+} | {(kind, bits): ("P", f"P;{bits}") for kind in (_GREY, _PALETTE) for bits in (1, 2, 4)}
 _PICTURE_DATA = (b"IDAT", b"fdAT", b"fcTL")
 _READ = (b"IHDR", b"PLTE", b"tRNS", b"CgBI", b"acTL", *png_metadata.SINGLE_CHUNKS)
-# Hints for displays with few colours and for decoders. They change nothing that viewers show.
-_HINTS = (b"bKGD", b"hIST", b"sPLT", b"sBIT", b"iDOT", b"fdAT", b"fcTL")
+_HINTS = (b"bKGD", b"hIST", b"sPLT", b"sBIT")  # They change nothing that viewers show.
+_LAYOUT = (b"IEND", b"iDOT", b"fdAT", b"fcTL")
 _GAIN_MAP = (b"gmAP", b"gdAT")
-# The left, top, column step and row step of each pass.
-_ADAM7 = ((0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2), (0, 1, 1, 2))
-_INFLATE_BLOCK = 1 << 12  # DEFLATE expands at most 1032 times, so a block stays near 4 MB
+_UNWRITTEN = 77  # any value that is unlikely to fill a row
 
 
 class File:
@@ -62,13 +60,63 @@ class File:
         self.size = width, height
 
     def read(self, request: Request) -> Decoded:
-        stream, texts = [], []
+        decoded = self.describe(request)
+        stream = b"".join(self._data[start:stop] for name, start, stop in self._chunks if name == b"IDAT")
+        if self._has_end and not stream:
+            raise DamagedFileError("the PNG is damaged: it has no picture")
+        # Apple's stream has no zlib header, and its pixels are premultiplied BGRA.
+        is_apple = any(name == b"CgBI" for name, _, _ in self._chunks)
+        decoded.samples = samples = self._decode(b"\x78\x01" + stream if is_apple else stream)
+        whole = self._bits == 16 and (
+            request.exact or decoded.key or eight_bits.needs_every_bit(decoded.metadata)
+        )
+        if self._type == _GREY:
+            decoded.maximum = (1 << self._bits) - 1
+        elif self._bits == 16 and self._type == _GREY_ALPHA:
+            decoded.samples, decoded.maximum = samples.view(">u2"), 65535
+        elif whole:
+            decoded.samples, decoded.maximum = samples.astype(np.uint16) << 8, 65535
+            decoded.samples |= self._decode(stream, low_bytes=True)
+        if is_apple and self._type in (_RGB, _RGBA):
+            decoded.samples[..., [0, 2]] = decoded.samples[..., [2, 0]]
+            decoded.premultiplied = self._type == _RGBA
+        return decoded
+
+    def describe(self, request: Request) -> Decoded:
+        """All but the samples, which have only their shape."""
+        shape = self.size[1], self.size[0], _CHANNELS[self._type]
+        decoded = Decoded(np.broadcast_to(np.uint8(0), shape), bits=self._bits)
+        found, texts = self._sort_chunks(decoded, request.exact)
+        decoded.metadata = png_metadata.read(found, texts, decoded.dropped, request.strip)
+        decoded.srgb, transparency = b"sRGB" in found, found.get(b"tRNS", b"")
+        if self._type == _PALETTE:
+            if b"PLTE" not in found:
+                raise DamagedFileError("the PNG is cut short or damaged: it has no palette")
+            decoded.palette = palette.make(found[b"PLTE"], transparency)
+        elif self._type in (_GREY, _RGB) and len(transparency) >= 2 * shape[2]:
+            decoded.key = tuple(
+                value % (1 << self._bits) for value in struct.unpack_from(f">{shape[2]}H", transparency)
+            )
+        hints = {name: found[name.encode()] for name in PNG_HINTS if name.encode() in found}
+        if decoded.key is None:
+            decoded.facts = {name: body[:8].hex() for name, body in hints.items()}
+        else:  # The key becomes a channel, which they do not describe.
+            decoded.dropped += [f"its {name} chunk" for name in hints]
+        if b"acTL" in found and any(name == b"fdAT" for name, _, _ in self._chunks):
+            decoded.losses.append(several("PNG"))
+        if self._has_end:
+            decoded.dropped += trailing(self._data[self._stop :])
+        else:
+            notify("the PNG's picture is whole, but its end is missing, with any metadata that stood there")
+        return decoded
+
+    def _sort_chunks(self, decoded: Decoded, exact: bool) -> tuple[dict[bytes, bytes], list[Chunk]]:
+        """Those of which there is one, and the notes. The rest are checked, and reported if they matter."""
         found: dict[bytes, bytes] = {}
-        dropped: list[str] = []
-        losses: list[Loss] = []
+        texts = []
         for name, start, stop in self._chunks:
             body = self._data[start:stop]
-            if name == b"IEND" or name in _HINTS:
+            if name in _LAYOUT or (name in _HINTS and not exact):
                 continue
             if zlib.crc32(self._data[start - 4 : stop]) != int.from_bytes(self._data[stop : stop + 4]):
                 damage = f"the checksum of its {label(name)} chunk at byte {stop:,} does not match"
@@ -77,83 +125,32 @@ class File:
                 if name in _READ:  # It may bear on the look, so `strip` does not hush it.
                     notify(f"the PNG is damaged: {damage}, so that chunk was ignored")
                 else:
-                    dropped.append(f"a {label(name)} chunk with a wrong checksum")
-            elif name == b"IDAT":
-                stream.append(body)
-            elif name in _READ:
+                    decoded.dropped.append(f"a {label(name)} chunk with a wrong checksum")
+            elif name in _READ or name.decode() in PNG_HINTS:
                 found.setdefault(name, bytes(body))
             elif name in png_metadata.NOTE_CHUNKS:
                 texts.append((name, bytes(body)))
             elif name in _GAIN_MAP:
-                losses.append(attachment("PNG", "an HDR gain map"))
-            else:
-                dropped.append(f"its {label(name)} chunk")
-        if not stream:
-            raise DamagedFileError(
-                f"the PNG is {'damaged: it has no picture' if self._has_end else 'cut short'}"
-            )
+                decoded.losses.append(attachment("PNG", "an HDR gain map"))
+            elif name[:1].islower():
+                decoded.dropped.append(f"its {label(name)} chunk")
+            elif name != b"IDAT":
+                raise UnsupportedFormatError(
+                    f"the PNG has a chunk, {label(name)}, that is needed to show it and is not known"
+                )
+        return found, texts
 
-        metadata = png_metadata.read(found, texts, dropped, request.strip)
-        key = self._key(found.get(b"tRNS", b""))
-        is_apple = b"CgBI" in found  # Its stream has no zlib header, and its pixels are premultiplied BGRA.
-        whole = (
-            request.exact or key is not None or (self._bits == 16 and eight_bits.needs_every_bit(metadata))
-        )
-        samples = self._samples([memoryview(b"\x78\x01"), *stream] if is_apple else stream, whole)
-        decoded = Decoded(samples, metadata, 255 if samples.dtype == np.uint8 else 65535, max(self._bits, 8))
-        decoded.key, decoded.srgb, decoded.losses, decoded.dropped = key, b"sRGB" in found, losses, dropped
-        if is_apple and self._type in (_RGB, _RGBA):
-            samples[..., [0, 2]] = samples[..., [2, 0]]
-            decoded.premultiplied = self._type == _RGBA
-        if self._type == _PALETTE:
-            if b"PLTE" not in found:
-                raise DamagedFileError("the PNG is damaged: it has no palette")
-            decoded.palette = palette.make(found[b"PLTE"], found.get(b"tRNS", b""))
-        if b"acTL" in found and any(name == b"fdAT" for name, _, _ in self._chunks):
-            losses.append(several("PNG"))
-        if not self._has_end:
-            notify("the PNG's picture is whole, but its end is missing, with any metadata that stood there")
-        elif rest := len(bytes(self._data[self._stop :]).strip(b"\0\r\n")):
-            dropped.append(trailing(rest))
-        return decoded
-
-    def _key(self, body: bytes) -> tuple[int, ...] | None:
-        if self._type not in (_GREY, _RGB) or len(body) < 2 * _CHANNELS[self._type]:
-            return None
-        top = (1 << self._bits) - 1
-        values = struct.unpack_from(f">{_CHANNELS[self._type]}H", body)
-        return tuple((value & top) * max(255 // top, 1) for value in values)
-
-    def _samples(self, stream: list[memoryview], whole: bool) -> np.ndarray:
-        """Of 16-bit colour, only the high bytes unless `whole`: the low ones take a second pass."""
+    def _decode(self, stream: bytes, *, low_bytes: bool = False) -> np.ndarray:
+        """Of 16-bit colour, Pillow gives one byte a sample at a time."""
         mode, unpacking = _MODES[self._type, self._bits]
-        samples = canvas.decode(mode, self.size, "zip", (unpacking, self._interlaced), stream)
-        # Pillow stops without complaint where the zlib stream does, and leaves the remaining rows zero.
-        # Interlacing ends on whichever of the last two rows is odd.
-        if not all(row.any() for row in samples[-2:]) and not _inflates_to(stream, self._stream_size()):
+        arguments = mode + ";16L" if low_bytes else unpacking, self._interlaced
+
+        def onto(value: int) -> np.ndarray:
+            background = Image.new(mode, self.size, (value,) * Image.getmodebands(mode))
+            return pillow.decode(background, stream, "zip", *arguments)
+
+        # Pillow stops without complaint where the zlib stream does. Interlacing ends on the last odd row.
+        samples = onto(_UNWRITTEN)
+        if any((row == _UNWRITTEN).all() for row in samples[-2:]) and not np.array_equal(samples, onto(0)):
             raise DamagedFileError("the PNG is cut short: its picture data ends early")
-        if self._bits == 16 and self._type in (_GREY, _GREY_ALPHA):
-            return samples.view(">u2").byteswap(inplace=True).view("<u2")
-        if self._bits == 16 and whole:
-            samples = samples.astype(np.uint16)
-            samples <<= 8
-            samples |= canvas.decode(mode, self.size, "zip", (mode + ";16L", self._interlaced), stream)
         return samples
-
-    def _stream_size(self) -> int:
-        size, (width, height) = 0, self.size
-        for left, top, across, down in _ADAM7 if self._interlaced else ((0, 0, 1, 1),):
-            if columns := len(range(left, width, across)):
-                row = (columns * self._bits * _CHANNELS[self._type] + 7) // 8
-                size += len(range(top, height, down)) * (1 + row)
-        return size
-
-
-def _inflates_to(stream: list[memoryview], needed: int) -> bool:
-    decompressor = zlib.decompressobj()
-    for body in stream:
-        for start in range(0, len(body), _INFLATE_BLOCK):
-            needed -= len(decompressor.decompress(body[start : start + _INFLATE_BLOCK]))
-            if needed <= 0 or decompressor.eof:
-                return needed <= 0
-    return False

@@ -13,6 +13,8 @@ from isthmus.pictures.intake import colour, tags
 from isthmus.pictures.intake.decoded import label
 from isthmus.system.notices import notify
 
+Chunk = tuple[bytes, bytes]  # its name and body
+
 SINGLE_CHUNKS = (b"cICP", b"iCCP", b"sRGB", b"gAMA", b"cHRM", b"pHYs", b"eXIf")
 NOTE_CHUNKS = (b"tEXt", b"zTXt", b"iTXt", b"tIME")
 
@@ -21,9 +23,7 @@ _MAX_EXPANSION = 1032  # DEFLATE's
 _METRES_AN_INCH = 0.0254
 
 
-def read(
-    single: dict[bytes, bytes], notes: list[tuple[bytes, bytes]], dropped: list[str], strip: bool
-) -> Metadata:
+def read(single: dict[bytes, bytes], notes: list[Chunk], dropped: list[str], strip: bool) -> Metadata:
     """From the bodies of SINGLE_CHUNKS, by name, and the names and bodies of NOTE_CHUNKS."""
     metadata = replace(_from_chunks(single, dropped), notes=_notes(notes, dropped, strip))
     return tags.promote_text(metadata, dropped)
@@ -56,7 +56,7 @@ def _from_chunks(found: dict[bytes, bytes], dropped: list[str]) -> Metadata:
     return Metadata.from_info(info)
 
 
-def _notes(chunks: list[tuple[bytes, bytes]], dropped: list[str], strip: bool) -> tuple[note_keys.Note, ...]:
+def _notes(chunks: list[Chunk], dropped: list[str], strip: bool) -> tuple[note_keys.Note, ...]:
     notes, room = [], _MAX_TEXT_BYTES
     for name, body in chunks:
         if name == b"tIME":
@@ -66,12 +66,11 @@ def _notes(chunks: list[tuple[bytes, bytes]], dropped: list[str], strip: bool) -
         keyword, language, translated, packed = head.decode("latin-1"), b"", b"", name == b"zTXt"
         is_block = keyword == tags.XMP_KEYWORD or keyword in tags.RAW_PROFILES
         if strip and not is_block:  # Those may hold the orientation or the profile.
+            dropped.append("text")
             continue
         if name == b"iTXt":
-            packed, (language, translated, text, *_) = (
-                text[:1] == b"\1",
-                (*text[2:].split(b"\0", 2), b"", b""),
-            )
+            packed = text[:1] == b"\1"
+            language, translated, text, *_ = *text[2:].split(b"\0", 2), b"", b""
         elif packed:
             text = text[1:]
         most = max(1, min(room, 3 * MAX_METADATA_BYTES))

@@ -7,7 +7,8 @@ import numpy as np
 from isthmus.errors import DamagedFileError, LimitError, UnsupportedFormatError
 from isthmus.format.metadata import Metadata
 from isthmus.format.note_keys import COMMENT
-from isthmus.pictures.intake.decoded import Decoded, Request, label, several
+from isthmus.pictures.intake.decoded import Decoded, Request, label, several, trailing
+from isthmus.pictures.origin import NEGATIVE
 
 _MAX_HEADER_BYTES = 1 << 16
 _FIELD = rb"(?:\s|#[^\r\n]*+)++([-+.\w]{1,32}+)"
@@ -52,7 +53,7 @@ class File:
             else:
                 digits, rest = _binary(_COMMENT.sub(b"", body).translate(None, b" \t\r\n"), "u1", count)
                 black = digits - ord("0")
-            samples = np.array([255, 0], np.uint8)[black]
+            maximum, samples = 1, np.array([1, 0], np.uint8)[black]
         elif self._kind in _FLOATS:  # The rows run upwards, and the scale's sign gives the byte order.
             samples, rest = _binary(body, "<f4" if self._scale < 0 else ">f4", count)
             samples = samples.reshape(height, -1)[::-1]
@@ -65,16 +66,18 @@ class File:
             samples, rest = _binary(body, ">u2" if maximum > 255 else "u1", count)
         notes = tuple((COMMENT, text) for text in _COMMENT.findall(self._header))
         decoded = Decoded(samples.reshape(height, width, self._channels), Metadata(notes=notes), maximum)
+        if self._kind in _BITMAPS:
+            decoded.facts[NEGATIVE] = ""
         if re.match(rb"\s*P[1-7fF]", rest):
             decoded.losses.append(several("PNM", "picture"))
-        elif rest.strip():
-            decoded.dropped.append("what follows its picture")
+        else:
+            decoded.dropped += trailing(rest)
         return decoded
 
 
 def _binary(body: bytes | memoryview, dtype: str, count: int) -> tuple[np.ndarray, bytes]:
-    """`count` values, as a view, and the first bytes that follow them."""
+    """`count` values, as a view, and the bytes that follow them."""
     view, size = memoryview(body).cast("B"), count * np.dtype(dtype).itemsize
     if len(view) < size:
         raise EOFError
-    return np.frombuffer(view[:size], dtype), bytes(view[size : size + 64])
+    return np.frombuffer(view[:size], dtype), bytes(view[size:])

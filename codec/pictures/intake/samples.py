@@ -3,7 +3,7 @@
 import numpy as np
 
 from isthmus.errors import UnsupportedFormatError
-from isthmus.pictures import palette
+from isthmus.pictures import icc, palette
 from isthmus.pictures.bands import map_bands
 from isthmus.pictures.intake.decoded import Decoded, Loss
 
@@ -19,7 +19,11 @@ def normalise(decoded: Decoded, exact: bool) -> None:
         if decoded.samples.shape[2] == 2:
             decoded.losses.append(Loss("the picture has both a palette and an alpha channel"))
         if not exact:
-            decoded.samples, decoded.palette = palette.apply(decoded.palette, decoded.samples), None
+            grey = palette.is_grey(decoded.palette) and icc.mode_of(decoded.metadata.icc_profile) != "RGB"
+            decoded.samples, decoded.palette = (
+                palette.apply(decoded.palette, decoded.samples, grey=grey),
+                None,
+            )
     elif decoded.samples.dtype.kind == "f":
         _from_floats(decoded)
     else:
@@ -49,14 +53,6 @@ def upright(samples: np.ndarray, orientation: int) -> np.ndarray:
         for top in range(0, len(pixels), _TURN_ROWS):
             turned[:, top : top + _TURN_ROWS] = pixels[top : top + _TURN_ROWS].T
     return turned.view(samples.dtype).reshape(*turned.shape, -1)
-
-
-def is_neutral(pixels: np.ndarray) -> bool:
-    """Whether red, green and blue are equal everywhere. A sparse look settles it for most pictures."""
-    return all(
-        np.array_equal(view[..., 0], view[..., 1]) and np.array_equal(view[..., 0], view[..., 2])
-        for view in (pixels[:: 1 + len(pixels) // 32, :: 1 + pixels.shape[1] // 32], pixels)
-    )
 
 
 def _from_floats(decoded: Decoded) -> None:

@@ -9,12 +9,11 @@ from isthmus.format.limits import MAX_METADATA_BYTES, check_metadata_size
 from isthmus.format.metadata import Metadata
 from isthmus.format.note_keys import EXTENDED_XMP, IPTC, IPTC_RESOURCE, TEXT, Note
 from isthmus.pictures import exif, notes, xmp
-from isthmus.pictures.intake.decoded import Decoded
+from isthmus.pictures.intake.decoded import Decoded, Request
 from isthmus.pictures.intake.limits import MAX_PARTS
+from isthmus.pictures.origin import STRIPPED
 from isthmus.system.notices import notify
 
-# What programs write when they know nothing of the picture's physical size.
-_DEFAULT_DENSITIES = ((1, 1), (72, 72), (96, 96))
 # Photoshop's density, thumbnails and digest of the IPTC say nothing that the rest of the file does not.
 _DERIVED_RESOURCES = (0x03ED, 0x0409, 0x040C, 0x0425)
 _NOTE_OVERHEAD = 16  # bytes allowed for storing each note's lengths
@@ -28,19 +27,23 @@ RAW_PROFILES = {
 }
 
 
-def settle(decoded: Decoded, format: str, strip: bool) -> int:
+def settle(decoded: Decoded, format: str, request: Request) -> int:
     """Makes the metadata what it should be once the picture is upright. Returns the orientation to undo."""
     metadata = decoded.metadata
     stated = exif.orientation(metadata.exif)
     orientation = decoded.orientation or stated or xmp.orientation(metadata.xmp) or 1
     sideways = 5 <= orientation <= 8
     dpi = Metadata.from_info({"dpi": metadata.dpi}).dpi
-    if dpi and tuple(map(round, dpi)) in _DEFAULT_DENSITIES:
+    if dpi and is_default_density(dpi) and not request.exact:
         dpi = None
+    elif metadata.dpi and min(metadata.dpi) > 0 and not dpi:
+        decoded.dropped.append("its pixel density, which is out of range")
     metadata = replace(metadata, dpi=dpi[::-1] if dpi and sideways else dpi)
     to_undo = 1 if decoded.turned else orientation
-    if strip:
-        decoded.metadata = replace(metadata, exif=b"", xmp=b"", notes=())
+    if request.strip:
+        decoded.metadata = metadata.stripped()
+        if decoded.dropped or decoded.metadata.to_fields() != metadata.to_fields():
+            decoded.facts[STRIPPED] = ""
         return to_undo
 
     block = metadata.exif
@@ -63,6 +66,11 @@ def settle(decoded: Decoded, format: str, strip: bool) -> int:
         more = f", and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
         notify(f"this was dropped from the {format or 'picture'}: {', '.join(names[:_NAMES_SHOWN])}{more}")
     return to_undo
+
+
+def is_default_density(density: tuple[float, ...]) -> bool:
+    """Whether it is what programs write when they know nothing of the picture's physical size."""
+    return any(all(abs(value - default) <= 0.5 for value in density) for default in (1, 72, 96))
 
 
 def promote_text(metadata: Metadata, dropped: list[str]) -> Metadata:

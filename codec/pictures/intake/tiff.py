@@ -1,6 +1,7 @@
-"""TIFF. Pillow reads the layouts that it is known to read rightly, and tifffile and libtiff the rest."""
+"""TIFF: what its first page's samples mean, its metadata, and what else the file holds."""
 
 import io
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -11,18 +12,33 @@ from PIL.ExifTags import IFD, TAGS, Base
 from isthmus.errors import LimitError, UnsupportedFormatError
 from isthmus.format.metadata import Metadata
 from isthmus.format.note_keys import IPTC
-from isthmus.pictures import eight_bits, exif, palette
+from isthmus.pictures import exif, origin, palette
 from isthmus.pictures.directory import MAX_TAGS, Directory
-from isthmus.pictures.intake import colour, pillow, tags, tiff_extra, tiff_layout
-from isthmus.pictures.intake.decoded import Decoded, Loss, Request, attachment, loss, several
+from isthmus.pictures.intake import colour, tags, tiff_samples
+from isthmus.pictures.intake.decoded import Decoded, Loss, Request, attachment, loss, several, trailing
 from isthmus.pictures.intake.limits import MAX_PIECES, Tally
-from isthmus.pictures.intake.tiff_layout import CMYK, PALETTE, WHITE_IS_ZERO, YCBCR, Layout
+from isthmus.pictures.intake.tiff_layout import (
+    CMYK,
+    FLOAT,
+    JPEG,
+    LAB,
+    OLD_JPEG,
+    PALETTE,
+    SIGNED,
+    UNSIGNED,
+    WHITE_IS_ZERO,
+    YCBCR,
+    Layout,
+)
 
 # Tags that lay out the samples, and those that are read here. Any other is reported.
 _ACCOUNTED = {*range(254, 269), 273, 274, *range(277, 285), *range(290, 294), 296, 297, *range(317, 329), 330}
 _ACCOUNTED |= {332, 334, *range(338, 342), 347, *range(512, 533), 700, 32997, 32998, 33723, 34377, 34675}
 _ACCOUNTED |= {*exif.DESCRIPTIVE_TAGS, IFD.Exif, IFD.GPSInfo}
 _BIG_ENDIAN_BIGTIFF = b"MM\0+"  # which Pillow does not parse
+_NO_UNIT = 1
+# ImageJ and tifffile can store further pages with no directories, and say so only in the description.
+_STACK = re.compile(rb'(?s)ImageJ=.*\nimages=(?!1\b)|\{.*"truncated": true')
 
 
 class File:
@@ -31,61 +47,95 @@ class File:
         camera = self._tags.child(IFD.Exif)
         numbers = Tally("TIFF", "numbers in its tags", 3 * MAX_PIECES)
         size = Tally("TIFF", "bytes in its tags, which is twice its own size", 2 * len(data))
-        for directory in (self._tags, camera, self._tags.child(IFD.GPSInfo), camera.child(IFD.Interop)):
+        self._directories = self._tags, camera, self._tags.child(IFD.GPSInfo), camera.child(IFD.Interop)
+        for directory in self._directories:
             if directory.count > MAX_TAGS and (directory.is_whole or len(directory.entries) > MAX_TAGS // 2):
                 raise LimitError(f"the TIFF is over the limit of {MAX_TAGS:,} tags in a directory")
             for entry in directory.entries.values():
                 numbers.add(entry.values * (entry.code != "B"))
                 size.add(len(entry.body))
-        self._layout = Layout.of(self._tags)
-        self._layout.check(self._tags, len(data), max_pixels)
+        self._layout = Layout(self._tags)
+        self._layout.check(len(data), max_pixels)
         self.size = self._layout.size
 
     def read(self, request: Request) -> Decoded:
-        found, layout = self._tags, self._layout
+        layout = self._layout
+        if not layout.is_readable:
+            raise UnsupportedFormatError(f"the file is a TIFF with {layout}, which is not read")
+        if layout.photometric == CMYK and self._tags.get(Base.InkSet) == 2:
+            raise UnsupportedFormatError(
+                "the TIFF is separated into inks other than CMYK, which are not read"
+            )
+        channels = [*range(layout.colours), *([layout.alpha] if layout.alpha else [])]
+        decoded = self._interpret(tiff_samples.read(self._data, self._tags, layout, channels))
+        if layout.bits > 16 and request.exact:
+            decoded.dropped.append(f"the {layout.bits}-bit type of its samples, which all fit in 16")
+        self._add_metadata(decoded)
+        self._add_losses(decoded)
+        if len(channels) < layout.samples:
+            decoded.losses.append(attachment("TIFF", "extra channels"))
+        return decoded
+
+    def _interpret(self, samples: np.ndarray) -> Decoded:
+        layout = self._layout
+        decoded = Decoded(
+            samples, maximum=(1 << min(layout.bits, 16)) - 1, premultiplied=layout.premultiplied
+        )
+        if (layout.bits, layout.kind) == (32, UNSIGNED) and layout.samples > 1 and samples.max() > 65535:
+            decoded.samples, decoded.bits = samples >> 16, 32  # One such channel would be counts or labels.
+        if layout.kind == SIGNED:
+            decoded.facts[origin.SIGNED] = ""
+        if layout.photometric == WHITE_IS_ZERO:
+            white, grey = 1 if layout.kind == FLOAT else decoded.maximum, decoded.samples[..., 0]
+            if layout.premultiplied or (layout.kind != FLOAT and not 0 <= grey.min() <= grey.max() <= white):
+                raise UnsupportedFormatError(f"the file is a TIFF with {layout} that cannot be inverted")
+            if layout.kind == SIGNED:
+                decoded.samples = decoded.samples.astype(np.uint16)
+            decoded.samples[..., 0] = white - decoded.samples[..., 0]
+            decoded.facts[origin.NEGATIVE] = ""
+        elif layout.photometric == CMYK:
+            decoded.model = "CMYK"
+        elif layout.photometric == LAB:
+            return Decoded((samples >> layout.bits - 8).astype(np.uint8), bits=layout.bits, model="LAB")
+        elif layout.photometric == PALETTE:
+            self._apply_colour_map(decoded)
+        return decoded
+
+    def _add_metadata(self, decoded: Decoded) -> None:
+        found, dropped = self._tags, decoded.dropped
         others = sorted(found.entries.keys() - _ACCOUNTED)
-        dropped = [f"its tag {TAGS.get(tag, tag)}" for tag in others if found.numbers(tag, 2) != (0,)]
+        dropped += [f"its tag {TAGS.get(tag, tag)}" for tag in others if found.numbers(tag, 2) != (0,)]
         if not found.is_whole:
             dropped.append("tags that lie beyond its end")
+        scale = found.numbers(Base.XResolution, 1) + found.numbers(Base.YResolution, 1)
+        if found.get(Base.ResolutionUnit) == _NO_UNIT and any(scale) and not tags.is_default_density(scale):
+            dropped.append("its pixel scale, which is not in inches or centimetres")
         notes = [(IPTC, found.raw(Base.IPTCNAA))] if Base.IPTCNAA in found.entries else []
         resources = tags.from_photoshop(found.raw(Base.ImageResources), dropped)
-        metadata = Metadata(
+        decoded.metadata = Metadata(
             icc_profile=found.raw(Base.InterColorProfile),
-            exif=b"" if request.strip else self._exif(dropped),
+            exif=self._exif(dropped),
             xmp=found.raw(Base.XMLPacket),
             dpi=exif.density(found),
             notes=tuple(notes or resources),
         )
-        if layout.photometric == CMYK and found.get(Base.InkSet) == 2:
-            raise UnsupportedFormatError(
-                "the TIFF is separated into inks other than CMYK, which are not read"
-            )
-        every_bit = layout.bits[-1] > 8 and (request.exact or eight_bits.needs_every_bit(metadata))
-        if layout.suits_pillow(every_bit) and not self._data.startswith(_BIG_ENDIAN_BIGTIFF):
-            decoded = self._with_pillow(request)
-        else:
-            decoded = tiff_extra.read(self._unturned() if layout.photometric == YCBCR else self._data, layout)
-        if layout.photometric == PALETTE:
-            self._apply_colour_map(decoded)
-        decoded.metadata, decoded.dropped, decoded.orientation = (
-            metadata,
-            dropped,
-            found.get(Base.Orientation),
-        )
+        decoded.orientation = found.get(Base.Orientation)
         colour.declare(decoded, self._data)
 
+    def _add_losses(self, decoded: Decoded) -> None:
+        found, layout = self._tags, self._layout
         if (found.get(Base.NewSubfileType) or 0) & 1:
             cause = "the TIFF's first picture is a small preview"
             decoded.losses.append(loss(cause, "only that was compressed; is this a camera's raw file?"))
-        elif found.following().entries or layout.slices > 1:
+        elif found.following().entries or layout.slices > 1 or _STACK.match(found.raw(Base.ImageDescription)):
             decoded.losses.append(several("TIFF", "page"))
         elif Base.SubIFDs in found.entries:
             decoded.losses.append(attachment("TIFF", "further pictures"))
-        if len(layout.extras) > (layout.alpha is not None):
-            decoded.losses.append(attachment("TIFF", "extra channels"))
-        if layout.photometric == YCBCR and layout.compression not in (tiff_layout.JPEG, tiff_layout.OLD_JPEG):
+        elif layout.compression != OLD_JPEG and all(size for _, size in layout.pieces):
+            end = max(*map(sum, layout.pieces), *(directory.end for directory in self._directories))
+            decoded.dropped += trailing(self._data[end:])
+        if layout.photometric == YCBCR and layout.compression not in (JPEG, OLD_JPEG):
             decoded.losses.append(Loss("the TIFF's samples are YCbCr"))
-        return decoded
 
     def _exif(self, dropped: list[str]) -> bytes:
         if not self._tags.entries.keys() & {*exif.DESCRIPTIVE_TAGS, IFD.Exif, IFD.GPSInfo}:
@@ -98,37 +148,11 @@ class File:
         found.load_from_fp(io.BytesIO(self._data), self._tags.offset)
         return _descriptive_exif(found, dropped)
 
-    def _unturned(self) -> bytes:
-        """The file with no orientation, which libtiff and Pillow would each apply in part."""
-        if self._tags.get(Base.Orientation) in (None, 1):
-            return self._data
-        data = bytearray(self._data)
-        Directory(memoryview(data)).change(Base.Orientation, 1)
-        return bytes(data)
-
-    def _with_pillow(self, request: Request) -> Decoded:
-        from PIL.TiffImagePlugin import TiffImageFile
-
-        data = self._unturned()
-        if self._layout.is_deep_negative:
-            changed = bytearray(data)
-            Directory(memoryview(changed)).change(Base.PhotometricInterpretation, tiff_layout.GREY)
-            data = bytes(changed)
-        image = pillow.open_file(TiffImageFile, data, request.max_pixels)
-        vars(image)["load_end"] = lambda: None  # It would turn the picture by its XMP.
-        decoded = pillow.take(image)
-        if self._layout.is_deep_negative:
-            decoded.samples = ~decoded.samples
-        _set_depth(decoded, self._layout.bits[-1])
-        if self._layout.premultiplied and decoded.samples[..., -1].min() < 255:  # Pillow has divided it out.
-            decoded.losses.append(Loss("the picture's alpha is premultiplied"))
-        return decoded
-
     def _apply_colour_map(self, decoded: Decoded) -> None:
         table = np.array(self._tags.integers(Base.ColorMap, 3 << 16), np.uint16).reshape(3, -1).T
         if table.max() < 256:  # Some writers leave it at 8 bits.
             table = table * 257
-        if self._layout.bits[-1] > 8:
+        if self._layout.bits > 8:
             samples = np.dstack([table[decoded.samples[..., 0]], decoded.samples[..., 1:]])
             decoded.samples, decoded.maximum = samples, 65535
             decoded.losses.append(Loss("the TIFF's palette has more than 256 entries"))
@@ -148,7 +172,11 @@ def starting_at(data: bytes, offset: int) -> bytes:
 def describe_loaded(image: Any, decoded: Decoded) -> None:
     """For an image that the caller had Pillow load, which turned it and forgot some of its tags."""
     found = image.tag_v2
-    _set_depth(decoded, max(found.get(Base.BitsPerSample, (1,))))
+    bits = max(found.get(Base.BitsPerSample, (1,)))
+    if bits == 12:
+        decoded.maximum = 4095
+    elif bits == 16 and decoded.maximum == 255:
+        decoded.bits = bits
     if image.mode == "I;16" and found.get(Base.PhotometricInterpretation) == WHITE_IS_ZERO:
         decoded.samples = ~decoded.samples
     is_sideways = image.size != (found[Base.ImageWidth], found[Base.ImageLength]) == image.size[::-1]
@@ -159,13 +187,6 @@ def describe_loaded(image: Any, decoded: Decoded) -> None:
         exif=decoded.metadata.exif or _descriptive_exif(image.getexif(), decoded.dropped),
         notes=decoded.metadata.notes + (((IPTC, iptc),) if iptc else ()),
     )
-
-
-def _set_depth(decoded: Decoded, bits: int) -> None:
-    if bits == 12:
-        decoded.maximum = 4095
-    elif bits == 16 and decoded.maximum == 255:
-        decoded.bits = bits
 
 
 def _descriptive_exif(found: Image.Exif, dropped: list[str]) -> bytes:

@@ -1,6 +1,4 @@
-"""How a TIFF lays out its samples: the checks on that, and whether Pillow is known to read it rightly."""
-
-from dataclasses import dataclass
+"""How a TIFF lays out its samples, and the checks on that."""
 
 from PIL.ExifTags import Base
 
@@ -12,129 +10,85 @@ from isthmus.pictures.intake.limits import MAX_PIECES, Tally
 WHITE_IS_ZERO, GREY, RGB, PALETTE, CMYK, YCBCR, LAB = 0, 1, 2, 3, 5, 6, 8
 UNSIGNED, SIGNED, FLOAT = 1, 2, 3
 UNCOMPRESSED, OLD_JPEG, JPEG = 1, 6, 7
-COLOURS = {WHITE_IS_ZERO: 1, GREY: 1, RGB: 3, PALETTE: 1, CMYK: 4, YCBCR: 3, LAB: 3}  # channels of each
-IMAGE_DEPTH = 32997
 
+_COLOURS = {WHITE_IS_ZERO: 1, GREY: 1, RGB: 3, PALETTE: 1, CMYK: 4, YCBCR: 3, LAB: 3}  # channels of each
 _NAMES = {WHITE_IS_ZERO: "white-is-zero grey", GREY: "grey", RGB: "RGB", PALETTE: "palette", CMYK: "CMYK"}
 _NAMES |= {YCBCR: "YCbCr", LAB: "Lab", 32803: "raw sensor", 34892: "raw sensor"}
+_DEPTHS = {UNSIGNED: (*range(1, 17), 32, 64), SIGNED: (8, 16, 32, 64), FLOAT: (16, 32, 64)}
 _PREMULTIPLIED, _ALPHAS = 1, (1, 2, 999)  # Corel Draw writes the last.
+_IMAGE_DEPTH = 32997
 _MAX_SAMPLES_A_PIXEL = 6  # at the pixel limit
 _ORDINARY_TILE_PIXELS = 1 << 22
 
 
-@dataclass(frozen=True)
 class Layout:
-    size: tuple[int, int]
-    photometric: int
-    compression: int
-    bits: tuple[int, ...]  # the distinct depths
-    kind: int  # of number
-    samples: int
-    extras: tuple[int, ...]  # what each sample beyond the colours is
-    planar: bool
-    subsampled: bool
-    big_endian: bool
-    reversed_bits: bool
-    slices: int
+    def __init__(self, tags: Directory) -> None:
+        self.size = width, height = tags.get(Base.ImageWidth) or 0, tags.get(Base.ImageLength) or 0
+        self.compression = tags.get(Base.Compression) or UNCOMPRESSED
+        self.samples = tags.get(Base.SamplesPerPixel) or (3 if self.compression == OLD_JPEG else 1)
+        self._depths = sorted(set(tags.integers(Base.BitsPerSample, min(self.samples, 1 << 16)))) or [1]
+        self.bits, self.kind = self._depths[-1], tags.get(Base.SampleFormat) or UNSIGNED
+        stated = tags.get(Base.PhotometricInterpretation)
+        usual = RGB if self.samples >= 3 else WHITE_IS_ZERO if self.bits == 1 else GREY
+        self.photometric = usual if stated is None else stated
+        self.colours = _COLOURS.get(self.photometric, 0)
 
-    @classmethod
-    def of(cls, tags: Directory) -> "Layout":
-        compression = tags.get(Base.Compression) or UNCOMPRESSED
-        samples = tags.get(Base.SamplesPerPixel) or (3 if compression == OLD_JPEG else 1)
-        photometric = tags.get(Base.PhotometricInterpretation)
-        if photometric is None:
-            photometric = (
-                RGB if samples >= 3 else WHITE_IS_ZERO if tags.get(Base.BitsPerSample) in (None, 1) else GREY
-            )
-        spare = max(samples - COLOURS.get(photometric, samples), 0)
-        extras = tags.integers(Base.ExtraSamples, spare) or (
-            (2,) if spare == 1 and photometric == RGB else ()
+        kinds = tags.integers(Base.ExtraSamples, min(max(self.samples - self.colours, 0), 1 << 16))
+        if not kinds and (self.photometric, self.samples) == (RGB, 4):
+            kinds = (2,)
+        # Its place among the samples.
+        self.alpha = next((self.colours + index for index, kind in enumerate(kinds) if kind in _ALPHAS), None)
+        self.premultiplied = self.alpha is not None and kinds[self.alpha - self.colours] == _PREMULTIPLIED
+
+        self.planar = self.samples > 1 and tags.get(Base.PlanarConfiguration) == 2
+        self.slices = tags.get(_IMAGE_DEPTH) or 1
+        self.tiled = Base.TileWidth in tags.entries
+        down = tags.get(Base.TileLength) if self.tiled else min(tags.get(Base.RowsPerStrip) or 0, height)
+        self.piece = tags.get(Base.TileWidth) or width, down or height  # the size of a strip or tile
+        offsets = tags.integers(Base.TileOffsets, MAX_PIECES) or tags.integers(Base.StripOffsets, MAX_PIECES)
+        sizes = tags.integers(Base.TileByteCounts, MAX_PIECES) or tags.integers(
+            Base.StripByteCounts, MAX_PIECES
         )
-        return cls(
-            (tags.get(Base.ImageWidth) or 0, tags.get(Base.ImageLength) or 0),
-            photometric,
-            compression,
-            tuple(sorted(set(tags.integers(Base.BitsPerSample, min(samples, 1 << 16))))) or (1,),
-            tags.get(Base.SampleFormat) or UNSIGNED,
-            samples,
-            extras + (0,) * (min(spare, 1 << 16) - len(extras)),
-            planar=samples > 1 and tags.get(Base.PlanarConfiguration) == 2,
-            subsampled=photometric == YCBCR and tags.integers(Base.YCbCrSubSampling, 2) != (1, 1),
-            big_endian=tags.order == ">",
-            reversed_bits=tags.get(Base.FillOrder) == 2,
-            slices=tags.get(IMAGE_DEPTH) or 1,
-        )
-
-    @property
-    def alpha(self) -> int | None:
-        """Its place among the samples."""
-        first = self.samples - len(self.extras)
-        return next((first + index for index, kind in enumerate(self.extras) if kind in _ALPHAS), None)
-
-    @property
-    def premultiplied(self) -> bool:
-        return next((kind for kind in self.extras if kind in _ALPHAS), 0) == _PREMULTIPLIED
+        self.pieces = list(zip(offsets, sizes + (0,) * len(offsets), strict=False))
 
     def __str__(self) -> str:
         words = [
-            "big-endian" * (self.big_endian and self.bits[-1] > 8),
             "planar" * self.planar,
-            "subsampled" * self.subsampled,
-            "/".join(map(str, self.bits[:4])) + "-bit",
+            "/".join(map(str, self._depths[:4])) + "-bit",
             {SIGNED: "signed", FLOAT: "floating-point"}.get(self.kind, ""),
             _NAMES.get(self.photometric, f"kind {self.photometric}"),
-            "samples",
-            "with alpha" if self.alpha else "with extra channels" * bool(self.extras),
         ]
-        return " ".join(filter(None, words))
+        return " ".join(filter(None, words)) + " samples"
 
     @property
-    def is_deep_negative(self) -> bool:
-        """Pillow is shown it as ordinary grey, since it would not invert it."""
-        return (self.photometric, self.kind, self.bits) == (WHITE_IS_ZERO, UNSIGNED, (16,))
-
-    def suits_pillow(self, every_bit: bool) -> bool:
-        """Pillow reads others too, but some of them wrongly, and without a word."""
-        bits, photometric, compressed = self.bits[-1], self.photometric, self.compression != UNCOMPRESSED
-        if len(self.bits) > 1 or self.slices > 1 or (self.reversed_bits and (bits > 8 or self.samples > 1)):
+    def is_readable(self) -> bool:
+        if self.photometric == YCBCR and (self.bits, self.samples) != (8, 3):
             return False
-        if self.samples == 1 and photometric in (WHITE_IS_ZERO, GREY, PALETTE):
-            if self.kind == UNSIGNED and bits in (1, 2, 4, 8):
-                return not (self.reversed_bits and bits > 1)
-            plain = ((UNSIGNED, 12), (UNSIGNED, 16), (SIGNED, 16), (SIGNED, 32), (FLOAT, 32))
-            safe_order = (
-                not self.big_endian or (self.kind, bits) == (UNSIGNED, 16) or (not compressed and bits > 12)
-            )
-            is_grey = photometric == GREY or self.is_deep_negative
-            return is_grey and (self.kind, bits) in plain and safe_order
-        if self.kind != UNSIGNED or (self.planar and (bits != 8 or self.extras not in ((), (2,)))):
+        if self.photometric == LAB and (self.bits not in (8, 16) or self.kind == FLOAT):
             return False
-        if photometric == YCBCR:
-            return bits == 8 and compressed and not self.extras and not self.planar
-        if bits == 16:  # of which it keeps the high byte
-            return not every_bit and (photometric, self.extras) in (
-                (RGB, ()),
-                (RGB, (0,)),
-                (RGB, (2,)),
-                (CMYK, ()),
-            )
-        known = {RGB: ((), (0,), (1,), (2,), (999,)), CMYK: ((), (0,))}
-        if not self.planar:
-            known |= {GREY: ((2,),), PALETTE: ((2,),), LAB: ((),)}
-        return bits == 8 and self.extras in known.get(photometric, ())
+        is_plain = len(self._depths) == 1 and self.bits in _DEPTHS.get(self.kind, ())
+        return is_plain and 0 < self.colours <= self.samples
 
-    def check(self, tags: Directory, file_size: int, max_pixels: int) -> None:
-        width, height = self.size
+    @property
+    def is_converted_by_libtiff(self) -> bool:
+        """Subsampled colour and the old kind of JPEG come out of it only whole, and as RGB."""
+        is_plain_jpeg = self.compression == JPEG and not self.planar
+        return self.compression == OLD_JPEG or (self.photometric == YCBCR and not is_plain_jpeg)
+
+    @property
+    def _pieces_a_plane(self) -> int:
+        return -(-self.size[0] // self.piece[0]) * -(-self.size[1] // self.piece[1])
+
+    def pieces_of(self, plane: int) -> list[tuple[int, int]]:
+        """The offset and size of each, in the first slice."""
+        return self.pieces[plane * self._pieces_a_plane * self.slices :][: self._pieces_a_plane]
+
+    def check(self, file_size: int, max_pixels: int) -> None:
+        (width, height), (across, down) = self.size, self.piece
         if min(width, height) < 1:
             raise DamagedFileError("the TIFF is cut short or damaged: it does not give its size")
         check_dimensions(width, height, max_pixels)
-        tiled = Base.TileWidth in tags.entries
-        across = tags.get(Base.TileWidth) or width
-        down = (
-            tags.get(Base.TileLength) if tiled else min(tags.get(Base.RowsPerStrip) or 0, height)
-        ) or height
-        count = -(-width // across) * -(-height // down)
-        room = max(max_pixels, _ORDINARY_TILE_PIXELS)
+        count, room = self._pieces_a_plane, max(max_pixels, _ORDINARY_TILE_PIXELS)
         if across * down > room or count * across * down > 4 * room:
             raise LimitError(f"the TIFF's tiles are {across}x{down}, over the limit of {max_pixels:,} pixels")
         if max(width * height, across * down) * self.samples * self.slices > _MAX_SAMPLES_A_PIXEL * room:
@@ -144,19 +98,13 @@ class Layout:
             )
         count *= self.samples if self.planar else 1
         Tally("TIFF", "strips or tiles", MAX_PIECES).add(count)
-        offsets = tags.integers(Base.TileOffsets, MAX_PIECES) or tags.integers(Base.StripOffsets, MAX_PIECES)
-        sizes = tags.integers(Base.TileByteCounts, MAX_PIECES) or tags.integers(
-            Base.StripByteCounts, MAX_PIECES
-        )
         if self.compression == OLD_JPEG:  # Its strips are not what they say.
             return
-        # Pillow would leave the rest black, or paint the picture over again and again.
-        if not count <= len(offsets) <= 2 * count * self.slices:
+        if not count <= len(self.pieces) <= 2 * count * self.slices:
             raise DamagedFileError(
-                f"the TIFF is cut short or damaged: it lists {len(offsets):,} of {count:,} pieces"
+                f"the TIFF is cut short or damaged: it lists {len(self.pieces):,} of {count:,} pieces"
             )
-        # Some writers overstate uncompressed strips. Their readers notice a true cut, except with YCbCr.
-        if (self.compression != UNCOMPRESSED or self.photometric == YCBCR) and any(
-            sum(piece) > file_size for piece in zip(offsets, sizes, strict=False)
-        ):
+        # Some writers overstate uncompressed strips. A true cut is noticed as they are read, except in YCbCr.
+        is_stated = self.compression != UNCOMPRESSED or self.photometric == YCBCR
+        if is_stated and max(map(sum, self.pieces)) > file_size:
             raise DamagedFileError("the TIFF is cut short")

@@ -6,7 +6,7 @@ from PIL import WebPImagePlugin
 
 from isthmus.errors import DamagedFileError, UnsupportedFormatError
 from isthmus.pictures.intake import pillow
-from isthmus.pictures.intake.decoded import Decoded, Request, label, several
+from isthmus.pictures.intake.decoded import Decoded, Request, label, several, trailing
 from isthmus.pictures.intake.limits import MAX_PIECES, Tally
 
 _READ = {b"VP8 ", b"VP8L", b"VP8X", b"ALPH", b"ANIM", b"ANMF", b"ICCP", b"EXIF", b"XMP "}
@@ -33,12 +33,14 @@ class File:
             (frames if name == b"ANMF" and length else chunks).add()
             self._names.append(name)
             offset += 8 + length + length % 2
+        self._stop = offset
 
     def read(self, request: Request) -> Decoded:
         if not WebPImagePlugin.SUPPORTED:
             raise UnsupportedFormatError("this build of Pillow cannot read WebP")
         decoded = pillow.take(pillow.open_file(WebPImagePlugin.WebPImageFile, self._data, request.max_pixels))
         decoded.dropped += [f"its {label(name)} chunk" for name in self._names if name not in _READ]
+        decoded.dropped += trailing(self._data[self._stop :])
         if self._names.count(b"ANMF") > 1:
             decoded.losses.append(several("WebP"))
         return decoded

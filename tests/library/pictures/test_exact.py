@@ -25,7 +25,7 @@ def test_a_sixteen_bit_png_is_read_whole_in_the_plain_install(channels, noise, r
     for source in (file, Image.open(io.BytesIO(file))):
         picture, samples, notices = read(source, exact=True)
         assert np.array_equal(samples, noise(channels)) and samples.dtype == np.uint16
-        assert (picture.maximum, picture.source_format, notices) == (65535, "PNG", [])
+        assert (picture.maximum, picture.metadata.origin, notices) == (65535, "PNG", [])
 
 
 def test_arrays_and_deep_images_are_taken_as_they_are(noise, read):
@@ -37,7 +37,7 @@ def test_arrays_and_deep_images_are_taken_as_they_are(noise, read):
     ):
         picture, samples, notices = read(source, exact=True)
         assert np.array_equal(samples, noise(1)) and samples.dtype == np.uint16
-        assert (picture.maximum, picture.source_format, notices) == (65535, "", [])
+        assert (picture.maximum, picture.metadata.origin, notices) == (65535, "", [])
 
 
 @pytest.mark.parametrize("alpha", [0, 255])
@@ -119,7 +119,6 @@ def test_other_libraries_read_back_every_bit(format, channels, maximum, noise, p
 
 @pytest.mark.parametrize("format", ["png", "tiff"])
 def test_deep_output_holds_the_metadata(format, noise, full_picture, read):
-    pytest.importorskip("tifffile")
     metadata = replace(Metadata.from_info(full_picture.info), notes=(("iptc", b"\x1c\2\5\0\1a"),))
     back = read(deep.write(noise(3), 65535, metadata, format), exact=True)[0].metadata
     assert (back.icc_profile, back.xmp, back.notes) == (metadata.icc_profile, metadata.xmp, metadata.notes)
@@ -137,12 +136,11 @@ def test_pnm_says_what_it_leaves_out(noise, full_picture):
 @pytest.mark.parametrize("format", ["png", "tiff"])
 @pytest.mark.parametrize("codes", [(9, 16, 0, 1), (9, 18, 0, 1), (12, 13, 0, 1), (1, 8, 0, 1), (1, 13, 0, 0)])
 def test_code_points_go_out_with_the_look_that_the_rendition_has(codes, format, noise, read, in_srgb):
-    pytest.importorskip("tifffile")
     samples = noise(3, 1023) // 4 + 300
     file = deep.write(samples, 1023, Metadata(cicp=codes), format)
     if format == "png":
         picture, _, notices = read(file, exact=True)
-        assert (picture.metadata, notices) == (Metadata(cicp=codes), [])
+        assert (replace(picture.metadata, origin=""), notices) == (Metadata(cicp=codes), [])
     with collect_notices():
         pixels, metadata = eight_bits.to_eight_bits(samples, 1023, Metadata(cicp=codes))
     image = Image.fromarray(pixels)

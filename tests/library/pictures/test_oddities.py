@@ -195,6 +195,4 @@ def test_an_ordinary_file_loads_no_library_that_it_does_not_need(photo, tmp_path
     loaded = subprocess.run(
         [sys.executable, "-c", script, *paths], capture_output=True, text=True, check=True
     )
-    assert not {"tifffile", "imagecodecs", "pillow_heif", "pillow_jxl", "xml", "PIL.TiffImagePlugin"} & set(
-        loaded.stdout.split()
-    )
+    assert not {"imagecodecs", "pi_heif", "xml", "PIL.TiffImagePlugin"} & set(loaded.stdout.split())

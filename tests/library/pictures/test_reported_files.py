@@ -1,31 +1,27 @@
-"""Files of the kinds that users of other image tools have reported, each with its right result."""
+"""Kinds of picture that users of other image tools have reported, each from its file to what is shown."""
 
-from pathlib import Path
+import io
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFilter
 
 import isthmus
 from isthmus.pictures import icc
 from isthmus.system.notices import collect_notices
 
-FOLDER = Path(__file__).resolve().parents[4] / "shared" / "faults"
-COLOURS = [(200, 40, 40), (40, 180, 60), (50, 70, 210), (128, 128, 128)]
-GREY_AND_ALPHA = [(40, 200), (180, 40), (70, 50), (128, 128)]
-
-pytest.importorskip("imagecodecs", reason="several of the files need the formats extra")
-pytestmark = pytest.mark.skipif(not FOLDER.is_dir(), reason="the folder of reported files is not here")
+COLOURS = np.array([(200, 40, 40), (40, 180, 60), (50, 70, 210), (128, 128, 128)])
+GREY_AND_ALPHA = np.array([(40, 200), (180, 40), (70, 50), (128, 128)])
 
 
-def back(name, scale=1, **options):
-    with collect_notices() as notices:
-        data = isthmus.compress(FOLDER / name, **{"quality": 95, "threads": 1} | options)
-    return isthmus.decompress(data, scale=scale, threads=1), notices
+def back(source, scale=1, **options):
+    with collect_notices():
+        data = isthmus.compress(source, **{"quality": 95, "threads": 1} | options)
+    return isthmus.decompress(data, scale=scale, threads=1)
 
 
-def in_srgb(image):
-    return icc.to_srgb(image, image.info["icc_profile"]) if "icc_profile" in image.info else image
+def quadrants(values):
+    return values.reshape(2, 2, -1).repeat(32, 0).repeat(48, 1).astype(np.uint8)
 
 
 def centres(image):
@@ -33,67 +29,50 @@ def centres(image):
 
 
 @pytest.mark.parametrize(
-    ("name", "expected"),
+    ("values", "dtype", "options"),
     [
-        *((name, COLOURS) for name in ("planar-rgb16.tif", "float-rgb.tif", "ycbcr-422.tif", "long-xmp.png")),
-        *((name, COLOURS) for name in ("panorama-no-end-marker.jpg", "bad-checksum-on-comment.png")),
-        ("apple-cgbi.png", COLOURS),
-        ("grey-alpha-16.tif", GREY_AND_ALPHA),
-        ("grey-alpha-16.jxl", GREY_AND_ALPHA),
-        ("grey-12.heic", [40, 180, 70, 128]),
+        (COLOURS, "u2", {"photometric": "rgb", "planarconfig": "separate"}),
+        (COLOURS, "f4", {"photometric": "rgb"}),
+        (GREY_AND_ALPHA, "u2", {"photometric": "minisblack", "extrasamples": ["unassalpha"]}),
     ],
 )
-def test_the_samples_are_right(name, expected):
-    assert np.abs(centres(back(name)[0]) - expected).max() <= 4
+def test_a_deep_tiff_keeps_its_colours(values, dtype, options):
+    samples, file = (quadrants(values) * (257.0 if dtype == "u2" else 1 / 255)).astype(dtype), io.BytesIO()
+    samples = np.moveaxis(samples, 2, 0) if "planarconfig" in options else samples
+    pytest.importorskip("tifffile").imwrite(file, samples, **options)
+    assert np.abs(centres(back(file.getvalue())) - values).max() <= 4
 
 
-@pytest.mark.parametrize(
-    ("name", "expected"),
-    [
-        ("camera-adobe-rgb.jpg", [(233, 35, 35), (0, 181, 42), (34, 68, 215), (129, 129, 129)]),
-        ("cicp-p3-with-srgb-fallback.png", [(218, 0, 26), (0, 183, 29), (44, 71, 218), (128, 128, 128)]),
-    ],
-)
-def test_the_colours_are_right_even_when_stripping(name, expected):
-    assert np.abs(centres(in_srgb(back(name, strip=True)[0])) - expected).max() <= 8
+def test_the_colours_are_right_even_when_stripping(saved, raw_png):
+    tags, rows = Image.Exif(), [row.tobytes() for row in quadrants(COLOURS)]
+    tags[0x8769] = {0xA001: 0xFFFF, 0xA005: {1: "R03"}}  # how cameras say Adobe RGB
+    camera = saved(Image.fromarray(quadrants(COLOURS)), "JPEG", quality=95, exif=tags)
+    display_p3 = raw_png(96, 64, 8, 2, rows, cICP=bytes([12, 13, 0, 1]), sRGB=b"\0")
+    for file, expected in [
+        (camera, [(233, 35, 35), (0, 181, 42), (34, 68, 215), (129, 129, 129)]),
+        (display_p3, [(218, 0, 26), (0, 183, 29), (44, 71, 218), (128, 128, 128)]),
+    ]:
+        image = back(file, strip=True)
+        assert np.abs(centres(icc.to_srgb(image, image.info["icc_profile"])) - expected).max() <= 8
 
 
-def test_the_dark_ramp_does_not_band():
-    row = np.asarray(in_srgb(back("lossy-with-icc-dark.jxl", quality=75)[0]).convert("RGB"), int)[32, :, 1]
-    assert len(set(row)) >= 45 and np.abs(np.diff(row)).max() <= 4
-
-
-def test_geometry_and_metadata_are_right():
-    assert back("cropped.avif")[0].size == (48, 32)
-    assert back("turned-200x100-dpi.tif")[0].info["dpi"] == (100, 200)
-    assert b'Rating="4"' in back("xmp.jxl")[0].info["xmp"]
-    for name, word in ("motion-photo.jpg", b'MicroVideo="1"'), ("gain-map.jpg", b"GainMap"):
-        image, notices = back(name)
-        assert notices and word not in image.info["xmp"]
-
-
-@pytest.mark.parametrize(
-    ("name", "options", "message"),
-    [
-        ("cmyk-no-adobe-marker.jpg", {}, "CMYK"),
-        ("frame-larger-than-declared.avif", {"max_pixels": 10**6}, "frame of 8192x8192"),
-        ("five-thousand-scans.jpg", {}, "limit of 100 scans"),
-    ],
-)
-def test_the_refusal_names_its_cause(name, options, message):
-    with pytest.raises(isthmus.IsthmusError, match=message):
-        back(name, **options)
+def test_a_cmyk_jpeg_with_no_adobe_marker_is_refused_by_name(photo, saved):
+    with pytest.raises(isthmus.UnsupportedFormatError, match="CMYK"):
+        back(saved(photo().convert("CMYK"), "JPEG").replace(b"Adobe", b"Other"))
 
 
 @pytest.mark.parametrize("scale", [2, 4, 8])
-def test_a_white_logo_has_no_halo(scale):
-    logo = back("white-logo.png", scale, quality=75)[0].convert("RGBA")
-    assert np.asarray(Image.alpha_composite(Image.new("RGBA", logo.size, "white"), logo)).min() >= 235
+def test_a_white_logo_has_no_halo(scale, saved):
+    logo = Image.new("RGBA", (128, 96))
+    ImageDraw.Draw(logo).ellipse((20, 10, 100, 85), outline="white", width=9)
+    small = back(saved(logo), scale, quality=75).convert("RGBA")
+    assert np.asarray(Image.alpha_composite(Image.new("RGBA", small.size, "white"), small)).min() >= 235
 
 
-def test_a_white_background_stays_white():
-    near = np.asarray(Image.open(FOLDER / "product-on-white.png").convert("RGB")).min(2) < 255
-    far = pytest.importorskip("scipy.ndimage").distance_transform_edt(~near) > 32
-    assert (np.asarray(back("product-on-white.png", quality=75)[0].convert("RGB"))[far] == 255).all(
-        1
-    ).mean() >= 0.99
+def test_a_white_background_stays_white(photo, saved):
+    shape = Image.new("L", (256, 192))
+    ImageDraw.Draw(shape).ellipse((80, 50, 175, 140), 255)
+    white = Image.new("RGB", shape.size, "white")
+    product = Image.composite(photo(*shape.size), white, shape.filter(ImageFilter.GaussianBlur(1)))
+    is_far = np.hypot(*(np.mgrid[:192, :256] - np.reshape((95, 128), (2, 1, 1)))) > 48 + 32
+    assert (np.asarray(back(saved(product), quality=75, coding="photo"))[is_far] == 255).all(1).mean() >= 0.99

@@ -1,4 +1,4 @@
-"""Every TIFF layout is read rightly with the `formats` extra, and rightly or not at all without it."""
+"""Every TIFF layout is read rightly. tifffile writes them."""
 
 import io
 import itertools
@@ -20,6 +20,7 @@ STORAGE = [
         {"rowsperstrip": 8},
         {"tile": (16, 16)},
         {"compression": "lzw", "rowsperstrip": 8},
+        {"compression": "zstd", "predictor": True, "rowsperstrip": 8},
         {"compression": "zlib", "tile": (16, 16), "bigtiff": True},
     )
 ]
@@ -41,7 +42,9 @@ def tiff(samples, photometric, planarconfig="contig", **options):
 
 @pytest.mark.parametrize(("photometric", "channels"), COLOURS)
 @pytest.mark.parametrize("dtype", ["u1", "u2", "u4", "i2", "i4", "f2", "f4", "f8"])
-def test_a_layout_is_read_rightly_or_named(dtype, photometric, channels, noise, read, plain_install):
+def test_a_layout_is_read_rightly_in_the_plain_install(
+    dtype, photometric, channels, noise, read, plain_install
+):
     white = 1 if dtype[0] == "f" else 255 if dtype == "u1" else 65535
     shown = noise(channels, 127 if dtype == "i2" else 255).astype(int)
     stored = shown * (white / 255)
@@ -49,14 +52,9 @@ def test_a_layout_is_read_rightly_or_named(dtype, photometric, channels, noise, 
         shown[..., 0] = 255 - shown[..., 0]
     stored = stored.astype(dtype) if white == 1 else np.rint(stored).astype(dtype)
     files = [(storage, tiff(stored, photometric, **storage)) for storage in STORAGE]
-    for storage, file in files:
-        assert np.array_equal(read(file)[1], shown), storage
     plain_install()
     for storage, file in files:
-        try:
-            assert np.array_equal(read(file)[1], shown), storage
-        except isthmus.UnsupportedFormatError as error:
-            assert f"{8 * stored.itemsize}-bit" in str(error) and "isthmus[formats]" in str(error)
+        assert np.array_equal(read(file)[1], shown), storage
 
 
 @pytest.mark.parametrize(
@@ -66,7 +64,7 @@ def test_sixteen_bits_are_read_whole(photometric, channels, noise, read):
     for storage in STORAGE:
         picture, samples, notices = read(tiff(noise(channels), photometric, **storage), exact=True)
         assert np.array_equal(samples, noise(channels)) and samples.dtype == np.uint16
-        assert (picture.maximum, picture.source_format, notices) == (65535, "TIFF", [])
+        assert (picture.maximum, picture.metadata.origin, notices) == (65535, "TIFF", [])
 
 
 @pytest.mark.parametrize("order", "<>")
@@ -86,16 +84,69 @@ def test_packed_samples_keep_their_own_white(bits, channels, order, noise, read)
     assert picture.maximum == max(2**bits - 1, 255)
 
 
-def test_the_common_layouts_need_no_extra(noise, read, plain_install):
-    files = [
-        tiff(noise(3, 255), "rgb", "separate"),
-        tiff(noise(4, 255), "rgb", compression="lzw"),
-        tiff(noise(1), "minisblack", byteorder=">", compression="zlib"),
-        tiff(noise(3), "rgb"),
-        tiff(noise(3, 255), "rgb", compression="jpeg"),
-    ]
+@pytest.mark.parametrize("pieces", [{"rowsperstrip": 16}, {"tile": (16, 16)}])
+@pytest.mark.parametrize(
+    ("compression", "channels", "maximum", "options"),
+    [
+        ("packbits", 3, 255, {}),
+        ("lzma", 3, 65535, {}),
+        *(("webp", channels, 255, {"lossless": True}) for channels in (3, 4)),
+        *(("jpeg2000", channels, maximum, {}) for channels, maximum in [(1, 65535), (3, 255), (4, 65535)]),
+        ("png", 3, 65535, {}),
+        ("jpegxl", 3, 255, {"lossless": True, "effort": 1}),
+    ],
+)
+def test_each_exact_compression_is_read(compression, channels, maximum, options, pieces, noise, read):
+    samples, layout = noise(channels, maximum) | 1, "minisblack" if channels == 1 else "rgb"
+    file = tiff(samples, layout, compression=compression, compressionargs=options, **pieces)
+    assert np.array_equal(read(file, exact=True)[1], samples)
+
+
+@pytest.mark.parametrize("pieces", [{"rowsperstrip": 16}, {"tile": (16, 16)}])
+@pytest.mark.parametrize(("channels", "planes"), [(1, "contig"), (3, "contig"), (3, "separate")])
+def test_jpeg_pieces_are_read(channels, planes, pieces, photo, read, psnr, plain_install):
+    samples = np.asarray(photo(40, 36))[..., :channels]
+    layout = "minisblack" if channels == 1 else "rgb"
+    file = tiff(samples, layout, planes, compression="jpeg", compressionargs={"level": 95}, **pieces)
     plain_install()
-    assert [read(file)[1].shape[2] for file in files] == [3, 4, 1, 3, 3]
+    assert psnr(read(file)[1], samples) > 30
+
+
+@pytest.mark.parametrize(
+    ("mode", "compression"),
+    [
+        ("1", "group3"),
+        ("1", "group4"),
+        ("1", "tiff_ccitt"),
+        *((mode, "jpeg") for mode in ("RGB", "CMYK", "LA")),
+    ],
+)
+def test_what_libtiff_writes_is_read_as_it_reads_it(mode, compression, photo, saved, read):
+    file = saved(
+        photo(45, 40).convert(mode), "TIFF", compression=compression, strip_size=64 if mode == "1" else 1200
+    )
+    assert np.array_equal(read(file)[1], read(Image.open(io.BytesIO(file)).copy())[1])
+
+
+@pytest.mark.parametrize("compression", ["raw", "tiff_lzw"])
+def test_white_is_zero_grey_that_says_it_is_planar_is_no_negative(compression, photo, saved, read):
+    grey = photo().convert("L")
+    file = saved(grey, "TIFF", compression=compression, tiffinfo={262: 0, 284: 2})
+    assert np.array_equal(255 - tifffile.imread(io.BytesIO(file)), grey)
+    assert np.array_equal(read(file)[1][..., 0], grey)
+
+
+def test_a_compression_that_is_not_read_is_named(noise):
+    with pytest.raises(isthmus.UnsupportedFormatError, match="compression 34887"):
+        isthmus.compress(tiff(noise(3, 255), "rgb", compression="lerc"))
+
+
+@pytest.mark.parametrize("compression", ["webp", "jpeg2000"])
+def test_a_piece_larger_than_its_tiff_says_is_refused(compression, noise):
+    file = tiff(noise(3, 255), "rgb", compression=compression)
+    narrow = file.replace(struct.pack("<HHII", 256, 4, 1, 34), struct.pack("<HHII", 256, 4, 1, 2))
+    with pytest.raises((isthmus.LimitError, isthmus.DamagedFileError), match=r"34x21|not of the size"):
+        isthmus.compress(narrow)
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
