@@ -1,5 +1,6 @@
 """From a `.isth` file to a file in the size and format that someone asked for."""
 
+import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 from PIL import Image
 
 from isthmus.errors import OptionError
-from isthmus.format import decoding
+from isthmus.format import cost, decoding
 from isthmus.format.container import File, Header, read_header
 from isthmus.format.decoding import Decoded
 from isthmus.format.limits import MAX_PIXELS
@@ -23,6 +24,8 @@ ORIGINAL = "original"
 
 _RIVAL_SHARE = 0.5  # of a lossless file's size, below which a lossy one is worth its loss
 _RIVAL_FROM_BYTES = 4096  # A smaller file arrives with the first packets anyway.
+_RESAMPLING_BYTES = 24  # of memory a decoded pixel: its samples, and the copies that filtering makes
+_WRITER_BYTES = 8 << 20  # that another format's encoder takes for any picture
 
 
 class Delivered(NamedTuple):
@@ -49,6 +52,10 @@ class Rendition:
     def __post_init__(self) -> None:
         if self.format == ORIGINAL and self._changes:
             raise OptionError(f"the format original changes nothing, so it takes no {self._changes[0]}")
+        if self.format not in (*FORMATS, ORIGINAL):
+            raise OptionError(
+                f"format must be one of {', '.join(FORMATS)} or {ORIGINAL}, not {self.format!r}"
+            )
         if self.fit not in FITS:
             raise OptionError(f"fit must be {' or '.join(FITS)}, not {self.fit!r}")
         if self.gravity not in GRAVITIES:
@@ -79,6 +86,21 @@ class Rendition:
         is_whole = self.size(header) == header.size_at(1) and self.quality is None
         return header.coding == "jpeg" and self.format in (ORIGINAL, "jpeg") and is_whole
 
+    def memory(
+        self,
+        data: bytes,
+        threads: int | None = None,
+        *,
+        model: Model | None = None,
+        partial: bool = False,
+        max_pixels: int = MAX_PIXELS,
+    ) -> int:
+        """The most that `deliver` takes, in bytes, beside `data` and the model."""
+        file = self._open(data, thread_count(threads), partial, max_pixels, None)
+        if self.restores(file.header):
+            return cost.to_restore(file) + (file.restored_size() if self.strip else 0)
+        return max(cost.to_decode(file, model, self.decoding_scale(file.header)), self._memory_to_write(file))
+
     def deliver(
         self,
         data: bytes,
@@ -90,10 +112,8 @@ class Rendition:
         max_memory: int | str | None = None,
     ) -> Delivered:
         """What the format cannot hold is reported in a notice."""
-        threads, header = thread_count(threads), read_header(data)
-        texture = self.texture and self.size(header) == header.size_at(1)
-        settings = settings_for(threads, max_pixels, texture=texture, max_memory=max_memory)
-        file = File(data, partial=partial and self.format != ORIGINAL, settings=settings)
+        threads = thread_count(threads)
+        file = self._open(data, threads, partial, max_pixels, max_memory)
         header = file.header
         if self.restores(header):
             if self.format == ORIGINAL and not header.is_original:
@@ -104,6 +124,8 @@ class Rendition:
 
                 jpeg = stripped(jpeg)
             return Delivered(jpeg, header.size_at(1), FORMATS["jpeg"])
+        cost.check_decoding(file, self.decoding_scale(header))
+        cost.check(self._memory_to_write(file), file.settings)
         if self.format == ORIGINAL:
             from isthmus.pictures import original
 
@@ -125,6 +147,28 @@ class Rendition:
             image = thumbnails.resample(image, header, decoded.scale, frame)
         del decoded
         return self._write(image, threads)
+
+    def _open(
+        self, data: bytes, threads: int, partial: bool, max_pixels: int, max_memory: int | str | None
+    ) -> File:
+        header = read_header(data)
+        texture = self.texture and self.size(header) == header.size_at(1)
+        settings = settings_for(threads, max_pixels, texture=texture, max_memory=max_memory)
+        return File(data, partial=partial and self.format != ORIGINAL, settings=settings)
+
+    def _memory_to_write(self, file: File) -> int:
+        """All that follows decoding."""
+        header, formats = file.header, [self.format, *(self.lossy_rival or ())[:1]]
+        if self.format == ORIGINAL:
+            from isthmus.pictures import original
+
+            writing_bytes = original.format_of(file).writing_bytes
+        else:
+            writing_bytes = max(FORMATS[name].writing_bytes for name in formats)
+        size, decoded = self.size(header), header.size_at(self.decoding_scale(header))
+        resampling = 0 if size == decoded else _RESAMPLING_BYTES * math.prod(decoded)
+        depth = 2 if header.maximum > 255 else 1
+        return max(resampling, _WRITER_BYTES + depth * writing_bytes * math.prod(size))
 
     def _frame(self, header: Header, scale: int) -> Frame:
         """No larger than the picture at `scale`."""

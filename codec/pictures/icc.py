@@ -23,11 +23,11 @@ _MAX_TAGS, _MAX_TAG_BYTES = 100, 12 + 2 * 65536  # Little CMS's limit, and the l
 @functools.lru_cache(maxsize=4)  # A batch from one camera has one profile.
 def mode_of(profile: bytes) -> str | None:
     """The mode of the pictures that `profile` describes: L, RGB or CMYK. None if it is unusable."""
-    from PIL import ImageCms
-
     mode = _MODES.get(profile[16:20])
     if mode is None or int.from_bytes(profile[:4]) > len(profile):
         return None
+    from PIL import ImageCms
+
     try:
         srgb = ImageCms.createProfile("sRGB")
         ImageCms.buildTransform(io.BytesIO(profile), srgb, mode, "RGB", flags=ImageCms.Flags.NOOPTIMIZE)

@@ -28,6 +28,7 @@ class Format:
     holds_alpha: bool = True
     holds_grey: bool = True
     holds_metadata: bool = True
+    writing_bytes: int = 20  # of memory a pixel, at most: the image, any converted copy, and the file
 
 
 FORMATS = {
@@ -42,6 +43,7 @@ FORMATS = {
         {"lossless": True, "exact": True, "method": 1, "quality": 0},
         16383,
         holds_grey=False,
+        writing_bytes=64,
     ),
     "avif": Format(
         "image/avif",
@@ -50,6 +52,7 @@ FORMATS = {
         {"quality": 90, "subsampling": "4:4:4", "speed": 8},
         32768,
         holds_grey=False,
+        writing_bytes=64,
     ),
     "tiff": Format("image/tiff", (".tiff", ".tif"), "TIFF"),
     "bmp": Format("image/bmp", (".bmp",), "BMP", holds_alpha=False, holds_metadata=False),

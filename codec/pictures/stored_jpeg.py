@@ -9,13 +9,13 @@ import numpy as np
 from PIL import Image
 from PIL.ExifTags import Base
 
-from isthmus import _core
 from isthmus.errors import DamagedFileError, UnsupportedFormatError
 from isthmus.format import decoding, encoding, jpeg
 from isthmus.format.container import Header
 from isthmus.format.limits import check_dimensions
 from isthmus.format.metadata import digest_of
 from isthmus.format.models import Model
+from isthmus.format.settings import Settings
 from isthmus.pictures import exif, intake, xmp
 from isthmus.pictures.intake import colour, jpeg_metadata
 from isthmus.pictures.intake.decoded import Decoded
@@ -30,7 +30,7 @@ _APPEARANCE = ((0xE0, b"JFIF\0"), (0xE2, b"ICC_PROFILE\0"), (0xEE, b"Adobe"))
 _HEADER_SEGMENTS = 1 << 10  # a file with more is still stored, and is only taken to be upright
 
 
-def store(data: bytes, model: Model, strip: bool, settings: _core.Settings) -> bytes:
+def store(data: bytes, model: Model, strip: bool, settings: Settings) -> bytes:
     kept = stripped(data) if strip else data
     return encoding.store_jpeg(
         kept,

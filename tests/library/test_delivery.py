@@ -190,3 +190,12 @@ def test_graphics_go_lossy_only_where_that_is_much_smaller(photo, has_photograph
     rendition = Rendition("webp", compact=True, lossy_rival=("avif", 60))
     file, _, format = rendition.deliver(isthmus.compress(banner, coding="graphics", lossless=True), 1)
     assert Image.open(io.BytesIO(file)).format == expected == format.title.upper()
+
+
+@pytest.mark.parametrize("options", [{"format": "avif"}, {"format": "png", "width": 40}])
+def test_the_estimate_of_memory_is_enough_and_much_less_is_refused(stored, options):
+    rendition = Rendition(**options)
+    needed = rendition.memory(stored, 1)
+    assert rendition.deliver(stored, 1, max_memory=needed) == rendition.deliver(stored, 1)
+    with pytest.raises(isthmus.LimitError):
+        rendition.deliver(stored, 1, max_memory=needed // 4)
