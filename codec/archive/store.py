@@ -21,6 +21,7 @@ MANIFEST = f"{RECORDS}/manifest.jsonl"
 JOURNAL = f"{RECORDS}/journal.jsonl"  # the changes of a run that has not finished
 CHECKSUMS = f"{RECORDS}/SHA256SUMS"
 RENAMED = f"{RECORDS}/renamed"  # files that cannot lie under their own names
+VERSIONS = f"{RECORDS}/versions"  # a store for each run that replaced anything
 
 Decode = Callable[[BinaryIO, Entry], Iterable[bytes]]  # from a coded file to its original
 
@@ -56,6 +57,9 @@ class Store:
     def has_its_checksums(self) -> bool:
         path = self.root / CHECKSUMS
         return path.is_file() and path.read_bytes() == b"".join(manifest.checksum_lines(self.entries))
+
+    def versions(self) -> list[Path]:
+        return sorted(filter(is_store, (self.root / VERSIONS).glob("*")))
 
     def strays(self) -> Iterator[Path]:
         """Files that lie among the stored ones, and that the manifest does not name."""

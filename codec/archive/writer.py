@@ -23,7 +23,7 @@ from typing import BinaryIO, Self
 from isthmus.archive import manifest
 from isthmus.archive.entries import TOP, Entry
 from isthmus.archive.paths import folded
-from isthmus.archive.store import CHECKSUMS, JOURNAL, MANIFEST, RECORDS, RENAMED, Store, is_store
+from isthmus.archive.store import CHECKSUMS, JOURNAL, MANIFEST, RECORDS, RENAMED, VERSIONS, Store, is_store
 from isthmus.errors import DamagedFileError, IsthmusError
 from isthmus.system.atomic import is_temporary
 from isthmus.system.disk import sync, sync_folder, try_lock
@@ -33,7 +33,6 @@ from isthmus.system.suffixes import SUFFIX
 
 _LOCK = f"{RECORDS}/lock"
 _PARTIAL = f"{RECORDS}/partial"
-_VERSIONS = f"{RECORDS}/versions"  # a store for each run that replaced anything
 _FOUND = f"{RECORDS}/found"  # damaged files, and files that someone else put in the store
 _MADE_BY_DISKS = ("lost+found", "System Volume Information", "$RECYCLE.BIN")
 
@@ -90,8 +89,8 @@ class StoreWriter:
         # The manifest has the true permissions. These keep a private file private, and ours to move.
         with suppress(OSError):
             status = path.stat()
-            os.utime(path, ns=(status.st_atime_ns, entry.mtime_ns))
             path.chmod(_mode_in_store(entry, status) | 0o600)
+            os.utime(path, ns=(status.st_atime_ns, entry.mtime_ns))
         return self._move_in(entry, path)
 
     def _move_in(self, entry: Entry, staged: Path) -> Entry:
@@ -151,9 +150,10 @@ class StoreWriter:
         self.store = Store(root)
         self._places = {entry.place for entry in self.store.entries.values() if entry.place}
         self._folded_places = Counter(map(folded, self._places))
-        for journal in root.glob(f"{_VERSIONS}/*/{JOURNAL}"):
-            with StoreWriter(journal.parents[1]) as unfinished:
-                unfinished.finish()
+        for versions in self.store.versions():
+            if (versions / JOURNAL).exists() or not _holds_files(versions):  # A run died in it.
+                with StoreWriter(versions) as unfinished:
+                    unfinished.finish()
 
     def _write(self, name: str, lines: Iterable[bytes]) -> None:
         with self.staging() as staged:
@@ -249,7 +249,7 @@ class StoreWriter:
         if entry.kind == "file" and not stored:
             return
         if self._versions is None:
-            self._versions = self._resources.enter_context(StoreWriter(self._new_folder(_VERSIONS)))
+            self._versions = self._resources.enter_context(StoreWriter(self._new_folder(VERSIONS)))
         for folder in reversed(PurePosixPath(entry.path).parents):
             if above := self.store.entries.get(str(folder)):
                 self._versions.record(above)

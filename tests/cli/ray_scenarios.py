@@ -61,6 +61,7 @@ def kill_a_node():
 def local_cluster():
     return {
         "local": finish(start("compress in -o out --model own.safetensors --ray local --threads 1")),
+        "archive": finish(start("archive in -o store --ray local --threads 1")),
         "missing": finish(start("compress in -o out --ray 127.0.0.1:1")),
     }
 

@@ -2,6 +2,7 @@
 
 import errno
 import io
+import itertools
 import json
 import os
 import random
@@ -340,11 +341,7 @@ def test_update_keeps_the_old_version_and_warns_of_a_cut(name, cli):
     result = cli(*ARCHIVE, "--update")
     (versions,) = Path("store/_isthmus/versions").iterdir()
     assert result.status == 0 and "cut short" in result.stderr and str(versions) in result.stderr
-    assert (
-        cli("verify", "store", versions, "--strict").status
-        == cli("restore", versions, "-o", "old").status
-        == 0
-    )
+    assert cli("verify", "store", "--strict").status == cli("restore", versions, "-o", "old").status == 0
     assert Path("old", name).read_bytes() == old
 
     Path("album", name).write_bytes(b"newer")
@@ -352,6 +349,37 @@ def test_update_keeps_the_old_version_and_warns_of_a_cut(name, cli):
         cli(*ARCHIVE, "--update", "--discard-old", "--strict").status == cli(*VERIFY, "--strict").status == 0
     )
     assert list(Path("store/_isthmus/versions").iterdir()) == [versions]
+    assert "earlier versions" in cli(*RESTORE).stderr
+    flip(next(versions.glob(f"{name}*")))
+    assert cli("verify", "store").status == 1
+
+
+@pytest.mark.parametrize("step", range(1, 12))
+def test_an_update_that_dies_at_any_step_loses_neither_version(step, cli, monkeypatch):
+    """The steps are the renames and the journal's lines. After the fatal one, all others fail too."""
+
+    def dying(real):
+        def call(*arguments):
+            if next(steps) >= step:
+                raise OSError(errno.EIO, "Input/output error")
+            return real(*arguments)
+
+        return call
+
+    Path("small").mkdir()
+    Path("small/a").write_text("old")
+    command = "archive", "small", "-o", "store", "--update"
+    cli(*command)
+    Path("small/a").write_text("new")
+    steps = itertools.count(1)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", dying(os.replace))
+        patch.setattr(writer.manifest, "entry_line", dying(writer.manifest.entry_line))
+        patch.setattr(writer.manifest, "removal_line", dying(writer.manifest.removal_line))
+        assert cli(*command).status == 1
+    assert cli(*command).status == cli("verify", "store", "--against", "small", "--identical").status == 0
+    assert cli("verify", "store").status == 0
+    assert "old" in [path.read_text() for path in Path("store/_isthmus/versions").glob("*/a")]
 
 
 def test_a_folder_that_becomes_a_file_is_kept_aside_whole(cli, round_trip, snapshot):

@@ -2,8 +2,9 @@ import errno
 import os
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from PIL import Image
@@ -207,3 +208,41 @@ def test_excluded_names_paths_and_folders_are_left_out(cli, picture, files):
     assert files("out") == {"a.png.isth", "y/x/b.png.isth"}
     assert cli("verify", "out", "--against", "in", *patterns).status == 0
     assert cli("verify", "out", "--against", "in").status == 1
+
+
+def test_ray_uploads_no_folder_and_a_task_may_ask_for_the_largest_nodes_memory(cli, monkeypatch):
+    """With a stand-in for Ray, which runs each task at once."""
+
+    class Task:
+        def __init__(self, function):
+            self.function = function
+
+        def options(self, memory):
+            requests.append(memory)
+            return self
+
+        def remote(self, *arguments):
+            future = Future()
+            future.set_result(self.function(*arguments))
+            return SimpleNamespace(future=lambda: future)
+
+    requests, switches = [], []
+    ray = SimpleNamespace(
+        init=lambda *_, **__: switches.append(os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"]),
+        shutdown=lambda: None,
+        put=lambda value: value,
+        remote=lambda **_: Task,
+        nodes=lambda: [{"Alive": True, "Resources": {"CPU": 1, "memory": size << 30}} for size in (1, 8)],
+        RayError=LookupError,
+        RayTaskError=LookupError,
+    )
+    monkeypatch.setattr(
+        os, "environ", {name: value for name, value in os.environ.items() if "RAY" not in name}
+    )
+    monkeypatch.setitem(sys.modules, "ray", ray)
+    monkeypatch.setitem(sys.modules, "ray.exceptions", ray)
+    monkeypatch.setattr(isthmus, "memory_to_compress", lambda *_, **__: 20 << 30)
+    Path("a.pgm").write_bytes(b"P5 1 1 255 x")
+    result = cli("compress", ".", "--ray", "local")
+    assert (result.status, switches, requests) == (0, ["0"], [8 << 30]), result.stderr
+    assert "a.pgm: warning: the output is larger" in result.stderr

@@ -104,10 +104,16 @@ def test_a_machine_outside_the_cluster_works_through_ray_client_and_is_told_so(s
     assert "itself a node of the cluster" in error and "ray://" in error
 
 
-def test_a_local_cluster_takes_a_users_model_and_a_missing_cluster_is_one_line(scenario, source):
+def test_a_local_cluster_takes_a_users_model_and_a_missing_cluster_is_one_line(
+    scenario, source, picture, cli
+):
+    picture("in/b.jpg", (160, 120))
     result = scenario("local_cluster")
 
     status, stderr, _ = result["local"]
     assert status == 0, stderr
     assert Path("out/a.png.isth").read_bytes() == isthmus.compress(source, model="own.safetensors")
+    status, stderr, records = result["archive"]
+    assert status == 0 and "done" in [record["status"] for record in records], stderr
+    assert cli("verify", "store", "--against", "in", "--identical").status == 0
     assert result["missing"] == [1, "isthmus: cannot reach Ray at 127.0.0.1:1: Connection refused\n", []]

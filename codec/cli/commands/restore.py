@@ -13,7 +13,7 @@ import click
 
 from isthmus.archive.entries import TOP, Entry, put_back, read_entry
 from isthmus.archive.paths import below, folded, lies_in
-from isthmus.archive.store import Store, sha256_of
+from isthmus.archive.store import VERSIONS, Store, sha256_of
 from isthmus.cli.batch.job import Job
 from isthmus.cli.batch.runner import Batch
 from isthmus.cli.commands.converting import Converter
@@ -59,7 +59,10 @@ def restore(
         raise OptionError("name the folder to restore into, with -o")
     if lies_in(Path(output), Path(store)):
         raise OptionError(f"{output} lies inside the store; restore into another folder")
-    _Restorer(Store(Path(store)), Path(output), Unpacking(limits), batch, exclusions, update).run()
+    opened = Store(Path(store))
+    _Restorer(opened, Path(output), Unpacking(limits), batch, exclusions, update).run()
+    if opened.versions():
+        batch.report.tell(f"The store also keeps earlier versions, in {opened.root / VERSIONS}.")
 
 
 class _OneOriginal(Decompression):

@@ -61,4 +61,6 @@ def verify(
     if against is not None and (len(paths) > 1 or not Path(against).is_dir()):
         raise click.UsageError("one store is compared with one folder")
     stores = [Store(Path(path)) for path in paths]
+    if against is None:  # An earlier version may be all that is left of an original.
+        stores += [Store(versions) for store in stores for versions in store.versions()]
     verify_stores(stores, None if against is None else Path(against), Unpacking(limits), batch, exclusions)
