@@ -202,3 +202,33 @@ def test_update_warns_of_an_original_that_has_been_cut_short(name, cli):
     assert result.status == 1 and "cut short" in result.stderr and tree("archive") == before
     result = cli(*ARCHIVE, "--update")
     assert result.status == 0 and "warning: --update replaces" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.jpg"])
+def test_a_later_run_and_verify_know_that_something_was_stripped(name, cli, picture):
+    exif = Image.Exif()
+    exif[0x010F] = "A camera"
+    picture(f"album/{name}", exif=exif)
+    assert cli(*ARCHIVE, "--strip").status == cli(*ARCHIVE, "--strip", "--strict").status == 0
+    assert cli(*VERIFY).status == 0
+    assert cli(*VERIFY, "--strict").status == cli("verify", "archive", "--strict").status == 1
+    assert "less exact" in cli(*ARCHIVE).stderr
+    assert cli(*ARCHIVE, "--update").status == cli(*VERIFY, "--strict").status == 0
+
+
+def test_a_later_run_and_verify_know_that_something_was_dropped(cli, picture):
+    source = picture("album/a.png")
+    source.write_bytes(source.read_bytes() + b"after the end" * 100)
+    for _ in range(2):
+        result = cli(*ARCHIVE)
+        assert result.status == 0 and "warning" in result.stderr
+    for command in ARCHIVE, VERIFY, ("verify", "archive"):
+        assert cli(*command, "--strict").status == 1
+
+
+def test_the_original_shows_a_loss_that_an_early_file_does_not_record(cli, picture):
+    source = picture("a.png")
+    Path("a.png.isth").write_bytes(undigested(isthmus.compress(source, lossless=True)))
+    assert cli("verify", ".", "--against", ".", "--strict").status == 0
+    source.write_bytes(source.read_bytes() + b"after the end" * 100)
+    assert "dropped or stripped" in cli("verify", ".", "--against", ".", "--strict").stderr

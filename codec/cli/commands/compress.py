@@ -32,6 +32,7 @@ from isthmus.format.encoding import CODINGS
 from isthmus.format.limits import MAX_ERROR
 from isthmus.format.metadata import digest_of
 from isthmus.format.models import Model
+from isthmus.pictures.origin import Origin
 from isthmus.system.exclusions import Exclusions
 from isthmus.system.notices import notify
 from isthmus.system.suffixes import PICTURE_SUFFIXES, SUFFIX
@@ -167,12 +168,26 @@ class Compression:
             if file.header.is_original:
                 self._check_is_not_cut_short(data, stored)
             raise Unfit("it was made from other content")
-        asked = 0 if self.options.get("lossless") else self.options.get("max_error")
-        if asked is not None and (file.header.max_error is None or file.header.max_error > asked):
+        if self._is_less_exact(file):
             if digest:
                 raise Unfit("it is less exact than was asked")
             notify(f"skipped, but {target} is less exact than was asked")
+        if Origin.parse(file.metadata().origin).was_dropped:
+            notify(f"skipped, but part of it was dropped when {target} was made")
         return bool(digest)
+
+    def _is_less_exact(self, file: container.File) -> bool:
+        header = file.header
+        asked = 0 if self.options.get("lossless") else self.options.get("max_error")
+        if asked is None:
+            return False
+        if header.max_error is None or header.max_error > asked:
+            return True
+        if header.coding == "jpeg":
+            was_stripped = not header.is_original
+        else:
+            was_stripped = Origin.parse(file.metadata().origin).was_stripped
+        return was_stripped and not self.options.get("strip")
 
     def _check_is_not_cut_short(self, data: bytes, stored: bytes) -> None:
         try:

@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 
-import isthmus
 from isthmus.cli.batch.runner import Batch
 from isthmus.cli.commands.converting import Converter, Unfit, inputs_and_output, is_batch, output_options
 from isthmus.cli.commands.options import (
@@ -135,13 +134,8 @@ class Decompression:
         return delivered.file, delivered.size
 
     def memory_needed(self, data: bytes) -> int:
-        header, max_pixels = container.read_header(data), self.limits["max_pixels"]
-        if self.rendition.restores(header):
-            return isthmus.memory_to_restore(data, threads=1, max_pixels=max_pixels)
-        scale = self.rendition.decoding_scale(header)
-        return isthmus.memory_to_decompress(
-            data, model=self.model, threads=1, scale=scale, partial=self.partial, max_pixels=max_pixels
-        )
+        max_pixels = self.limits["max_pixels"]
+        return self.rendition.memory(data, 1, model=self.model, partial=self.partial, max_pixels=max_pixels)
 
     def check_start(self, start: bytes) -> None:
         container.read_header(start)

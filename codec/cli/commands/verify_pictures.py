@@ -19,16 +19,17 @@ from isthmus.format.container import File, Header, read_header
 from isthmus.format.metadata import digest_of
 from isthmus.format.models import Model
 from isthmus.format.settings import settings_for
+from isthmus.pictures.origin import Origin
 from isthmus.system.files import same_content
 from isthmus.system.notices import collect_notices, notify
 from isthmus.system.terminal import read_input
 
 if TYPE_CHECKING:
-    import numpy as np
-
     from isthmus.format.decoding import Decoded
+    from isthmus.pictures.intake import Picture
 
 _OTHER_CONTENT = "it was made from other content"
+_OTHER_SAMPLES = "it does not give its original's samples back"
 _LIKENESS_SIDE, _LIKENESS_LEVELS = 16, 12  # at quality 0, such thumbnails differ by a few levels on average
 
 
@@ -94,37 +95,29 @@ class Proof:
         return self.model if self.model and self.model.id == header.model_id else None
 
     def _prove_samples(self, decoded: Decoded, bound: int | None, original: bytes | None) -> bool:
-        import numpy as np
-
         from isthmus.pictures import intake
 
         metadata = decoded.metadata
+        is_incomplete = Origin.parse(metadata.origin).is_incomplete
         # The lossy coding keeps simple graphics exactly too, but only after intake may have changed them.
         is_promised = bound is not None and bool(metadata.origin or not metadata.digest)
-        if original is None or (metadata.digest and not is_promised):
-            return is_promised and bound == 0
-        with collect_notices():
-            picture = intake.read(
-                original, max_pixels=self.limits["max_pixels"], strip=True, exact=bound is not None
-            )
-        if picture.colour.shape[:2] != (decoded.height, decoded.width):
-            raise IsthmusError(_OTHER_CONTENT)
-        if bound is None:
-            _check_likeness(decoded, picture.colour)
-            notify("it records no digest, so it is only known to look like its original")
-            return False
-        samples = np.atleast_3d(decoded.to_array())
-        colour, alpha = (samples, None) if samples.shape[2] % 2 else (samples[..., :-1], samples[..., -1])
-        is_off = _is_off(colour, picture.colour, bound).any(2)
-        if alpha is None or picture.alpha is None:
-            is_wrong = alpha is not picture.alpha or is_off.any()
-        else:
-            is_wrong = _is_off(alpha, picture.alpha, bound).any() or (is_off & (picture.alpha > 0)).any()
-        if is_wrong or (decoded.palette, decoded.maximum) != (picture.palette, picture.maximum):
-            raise IsthmusError("it does not give its original's samples back")
-        if is_off.any():
-            notify("the colours under alpha 0 were not kept")
-        return bound == 0
+        if original is not None and (is_promised or not metadata.digest):
+            # Early files record no losses. The original shows them, if it is read as it was then.
+            has_notes = bool(metadata.exif or metadata.xmp or metadata.notes)
+            with collect_notices():
+                picture = intake.read(
+                    original, max_pixels=self.limits["max_pixels"], strip=not has_notes, exact=is_promised
+                )
+            is_incomplete |= Origin.parse(picture.metadata.origin).is_incomplete
+            if picture.samples.shape[:2] != (decoded.height, decoded.width):
+                raise IsthmusError(_OTHER_CONTENT)
+            if bound is None:
+                _check_likeness(decoded, picture)
+            else:
+                _check_samples(decoded, picture, bound)
+        if is_incomplete:
+            notify("part of what its original held beside the samples was dropped or stripped")
+        return is_promised and bound == 0
 
 
 def _prove_restored(restored: bytes, is_original: bool, original: bytes | None) -> None:
@@ -137,16 +130,27 @@ def _prove_restored(restored: bytes, is_original: bool, original: bytes | None) 
         notify("its JPEG was stripped of metadata, so it is not the original file")
 
 
-def _is_off(ours: np.ndarray, theirs: np.ndarray, bound: int) -> np.ndarray:
+def _check_samples(decoded: Decoded, picture: Picture, bound: int) -> None:
     import numpy as np
 
-    return np.maximum(ours, theirs) - np.minimum(ours, theirs) > bound
+    ours, theirs = np.atleast_3d(decoded.to_array()), picture.samples
+    if (ours.shape, decoded.palette, decoded.maximum) != (theirs.shape, picture.palette, picture.maximum):
+        raise IsthmusError(_OTHER_SAMPLES)
+    is_off = np.maximum(ours, theirs) - np.minimum(ours, theirs) > bound
+    if not is_off.any():
+        return
+    has_alpha = ours.shape[2] in (2, 4)
+    if not has_alpha or is_off[..., -1].any() or is_off[theirs[..., -1] > 0].any():
+        raise IsthmusError(_OTHER_SAMPLES)
+    notify("the colours under alpha 0 were not kept")
 
 
-def _check_likeness(decoded: Decoded, colour: np.ndarray) -> None:
+def _check_likeness(decoded: Decoded, picture: Picture) -> None:
     from PIL import Image, ImageChops, ImageStat
 
-    images = decoded.to_image(), Image.fromarray(colour if colour.shape[2] == 3 else colour[..., 0])
+    samples = picture.samples
+    images = decoded.to_image(), Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples)
     small = [image.convert("RGB").resize((_LIKENESS_SIDE,) * 2, Image.Resampling.BOX) for image in images]
     if decoded.channels % 2 and max(ImageStat.Stat(ImageChops.difference(*small)).mean) > _LIKENESS_LEVELS:
         raise IsthmusError(_OTHER_CONTENT)
+    notify("it records no digest, so it is only known to look like its original")
