@@ -432,7 +432,7 @@ def _decode(
     scale = _checked_scale(scale)
     file = container.File(_file_bytes(data), partial=partial, settings=settings)
     given = None if model is None else resolve_model(model)
-    cost.check_decoding(file, scale)
+    cost.check_decoding(file, given, scale)
     return delivery.decode(file, given, scale, eight_bits=eight_bits)
 
 

@@ -46,10 +46,10 @@ def to_restore(file: File) -> int:
     return _core.memory_to_restore(file.decoder)
 
 
-def check_decoding(file: File, scale: int) -> None:
-    """Raises LimitError for Python's part of the work. The library checks its own."""
-    if file.settings.max_memory:
-        check(_after_decoding(file, scale), file.settings)
+def check_decoding(file: File, model: Model | None, scale: int) -> None:
+    """Raises LimitError for Python's part of the work. The library checks its own, and can spare threads."""
+    if 0 < file.settings.max_memory < _after_decoding(file, scale):
+        check(to_decode(file, model, scale), file.settings)  # so that the message names a limit that would do
 
 
 def to_encode(

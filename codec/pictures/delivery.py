@@ -124,7 +124,7 @@ class Rendition:
 
                 jpeg = stripped(jpeg)
             return Delivered(jpeg, header.size_at(1), FORMATS["jpeg"])
-        cost.check_decoding(file, self.decoding_scale(header))
+        cost.check_decoding(file, model, self.decoding_scale(header))
         cost.check(self._memory_to_write(file), file.settings)
         if self.format == ORIGINAL:
             from isthmus.pictures import original

@@ -12,7 +12,7 @@ from typing import NamedTuple
 Kind = IntEnum(
     "Kind",
     {"ICC": 0, "EXIF": 1, "XMP": 2, "GAMMA": 3, "CHROMATICITY": 4, "DENSITY": 5, "ALPHA_PREVIEW": 6}
-    | {"CICP": 7, "NOTES": 8, "DIGEST": 9, "ORIGIN": 10, "HIDDEN_COLOUR": 11, "FLAT_AREAS": 12}
+    | {"CICP": 7, "NOTES": 8, "DIGEST": 9, "ORIGIN": 10, "HIDDEN_COLOUR": 11, "FLAT_AREAS": 12, "TEXTURE": 13}
     | {"ALPHA": 16, "GRAPHICS_ALPHA": 17, "PALETTE": 18, "MAXIMUM": 19},
 )
 CONTINUATION = 31

@@ -1,5 +1,6 @@
 """max_memory, the estimates, and small files that ask for much. The C tests measure what is allocated."""
 
+import inspect
 import io
 import subprocess
 import sys
@@ -64,9 +65,23 @@ def test_the_estimate_is_exactly_the_least_limit_that_works(source, options):
     assert data == isthmus.compress(source, threads=1, **options)
     for scale in 1, 8:
         needed = isthmus.memory_to_decompress(data, scale=scale, threads=1)
-        with pytest.raises(LimitError, match="memory"):
-            isthmus.decompress(data, scale=scale, max_memory=needed - 1)
+        for limit in 1, needed - 1:
+            with pytest.raises(LimitError, match="bytes of memory"):
+                isthmus.decompress(data, scale=scale, max_memory=limit)
         assert isthmus.decompress(data, scale=scale, max_memory=needed, threads=4).width == 120 // scale
+
+
+def test_the_message_names_a_limit_that_would_do():
+    data = isthmus.compress(NOISE)
+    with pytest.raises(LimitError, match=f"needs {isthmus.memory_to_decompress(data):,} bytes"):
+        isthmus.decompress(data, max_memory="10k")
+
+
+def test_the_estimate_takes_the_options_and_defaults_of_compress():
+    assert (
+        list(inspect.signature(Compression).parameters.values())
+        == list(inspect.signature(isthmus.compress).parameters.values())[1:]
+    )
 
 
 def test_the_estimate_allows_for_large_metadata():

@@ -57,17 +57,26 @@ static void absorb(uint32_t state[8], const uint8_t *block) {
         const uint32_t first = h + (rotate(e, 6) ^ rotate(e, 11) ^ rotate(e, 25)) + (g ^ (e & (f ^ g))) +
                                ROUND_CONSTANTS[i] + words[i];
         const uint32_t second = (rotate(a, 2) ^ rotate(a, 13) ^ rotate(a, 22)) + ((a & b) | (c & (a | b)));
-        h = g, g = f, f = e, e = d + first, d = c, c = b, b = a, a = first + second;
+        h = g;
+        g = f;
+        f = e;
+        e = d + first;
+        d = c;
+        c = b;
+        b = a;
+        a = first + second;
     }
-    state[0] += a, state[1] += b, state[2] += c, state[3] += d;
-    state[4] += e, state[5] += f, state[6] += g, state[7] += h;
+    const uint32_t mixed[8] = {a, b, c, d, e, f, g, h};
+    for (int i = 0; i < 8; i++) state[i] += mixed[i];
 }
 
 void isth_sha256_add(Sha256 *hash, const void *data, size_t size) {
     for (const uint8_t *from = data; size;) {
         const size_t held = (size_t)(hash->size % 64), taken = size < 64 - held ? size : 64 - held;
         memcpy(hash->block + held, from, taken);
-        from += taken, size -= taken, hash->size += taken;
+        from += taken;
+        size -= taken;
+        hash->size += taken;
         if (held + taken == 64) absorb(hash->state, hash->block);
     }
 }

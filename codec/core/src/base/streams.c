@@ -41,9 +41,17 @@ RangeDecoder *isth_split_streams(const Context *context, Bytes bytes, int count)
     return has_failed(context) ? NULL : streams;
 }
 
+static int report_damage(const Context *context) {
+    return isth_fail(context, ISTHMUS_DAMAGED, "the picture data is damaged");
+}
+
+int isth_may_read_on(const Context *context, const RangeDecoder *stream) {
+    if (stream && CHECKSUM_FAILS(stream->failed)) return report_damage(context);
+    return isth_may_go_on(context);
+}
+
 int isth_check_streams(const Context *context, const RangeDecoder *streams, int count) {
     for (int i = 0; i < count; i++)
-        if (CHECKSUM_FAILS(!range_decoder_finish(streams + i)))
-            return isth_fail(context, ISTHMUS_DAMAGED, "the picture data is damaged");
+        if (CHECKSUM_FAILS(!range_decoder_finish(streams + i))) return report_damage(context);
     return 1;
 }

@@ -19,6 +19,10 @@ static inline uint64_t streams_memory(uint64_t size, int count) {
 }
 
 RangeDecoder *isth_split_streams(const Context *context, Bytes bytes, int count);
+/* For a decoder's loop over rows, in place of isth_may_go_on: it also fails once `stream` has given a code
+ * that no encoder writes. `stream` is NULL when encoding. Nothing else shows before the end, since a stream
+ * that is cut short is the valid stream of another picture. */
+int isth_may_read_on(const Context *context, const RangeDecoder *stream);
 /* Fails unless every stream ended where an encoder would have ended it. */
 int isth_check_streams(const Context *context, const RangeDecoder *streams, int count);
 

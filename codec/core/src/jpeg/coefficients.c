@@ -240,7 +240,7 @@ static int code_band(const Context *context, void *argument, int band) {
         const int height = frame->rows * (band + 1) / job->bands * own->down - top;
         start_component(coder, frame, index);
         for (int step = 0; step < own->width + height - 1; step++) {
-            if (!isth_may_go_on(context)) return 0;
+            if (!isth_may_read_on(context, coder->stream.decoder)) return 0;
             int count = 0;
             for (int row = larger(step - own->width + 1, 0); row <= smaller(step, height - 1); row++) {
                 const int x = step - row, y = top + row;

@@ -23,16 +23,17 @@ int isth_load_jpeg_model(const Loading *loading, IsthmusModel *opened) {
         isth_find_tensor(context, file, "first", "<i2", 3, (int[]){NETWORKS, BLOCK_INPUTS, ANY_LENGTH});
     if (has_failed(context)) return 0;
     if (loading->decoder->count != 1) return BAD_MODEL(context, "a description has the wrong fields");
-    if ((model->hidden = first->shape[2]) % TILE || model->hidden > WIDEST_HIDDEN)
+    model->hidden = first->shape[2];
+    if (model->hidden % TILE || model->hidden > WIDEST_HIDDEN)
         return BAD_MODEL(context, "a layer's width must be a multiple of %d, up to %d", TILE, WIDEST_HIDDEN);
     model->taps = isth_tensor_values(
         context, isth_find_tensor(context, file, "taps", "<i2", 2, (int[]){POSITIONS, TAPS}));
-    if (!model->taps || !isth_read_logistic(loading, &model->logistic) ||
-        !read_layer(loading, first, model->first) ||
-        !read_layer(loading,
-                    isth_find_tensor(context, file, "last", "<i2", 3, (int[]){NETWORKS, model->hidden, TILE}),
-                    model->last))
-        return 0;
+    if (!model->taps) return 0;
+    if (!isth_read_logistic(loading, &model->logistic)) return 0;
+    if (!read_layer(loading, first, model->first)) return 0;
+    const StoredTensor *last =
+        isth_find_tensor(context, file, "last", "<i2", 3, (int[]){NETWORKS, model->hidden, TILE});
+    if (!read_layer(loading, last, model->last)) return 0;
     for (int i = 0; i < POSITIONS * TAPS; i++)
         if (model->taps[i] < 0 || model->taps[i] >= POSITIONS)
             return BAD_MODEL(context, "a tap lies outside the block");

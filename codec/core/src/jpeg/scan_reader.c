@@ -44,7 +44,8 @@ ALWAYS_INLINE void refill(Source *source) {
 ALWAYS_INLINE int take(Source *source, int count) {
     if (source->count < count) refill(source);
     const int value = (int)(source->bits >> 1 >> (63 - count));
-    source->bits <<= count, source->count -= count;
+    source->bits <<= count;
+    source->count -= count;
     return value;
 }
 
@@ -56,11 +57,18 @@ ALWAYS_INLINE int take_signed(Source *source, int count) {
 ALWAYS_INLINE int take_symbol(Source *source, const Table *table) {
     if (source->count < 16) refill(source);
     const int quick = table->quick[source->bits >> (64 - QUICK_BITS)];
-    if (quick) return take(source, quick >> 8), quick & 255;
+    if (quick) {
+        take(source, quick >> 8);
+        return quick & 255;
+    }
     for (int length = 1, first = 0, index = 16; table->stored.size && length <= 16; length++) {
         const int count = table->stored.data[length - 1], rank = (int)(source->bits >> (64 - length)) - first;
-        if (rank >= 0 && rank < count) return take(source, length), table->stored.data[index + rank];
-        first = 2 * (first + count), index += count;
+        if (rank >= 0 && rank < count) {
+            take(source, length);
+            return table->stored.data[index + rank];
+        }
+        first = 2 * (first + count);
+        index += count;
     }
     source->is_lost = 1;
     return 0;
@@ -110,12 +118,16 @@ ALWAYS_INLINE void read_refinement(Source *source, const Scan *scan, const Table
         const int symbol = take_symbol(source, table);
         if (starts_run(source, scan, symbol)) break;
         const int value = take_signed(source, (symbol & 15) > 0) * (1 << scan->shift);
-        if ((k = refine_up_to(source, scan, block, k, symbol >> 4)) > scan->last)
+        k = refine_up_to(source, scan, block, k, symbol >> 4);
+        if (k > scan->last)
             source->is_lost = 1;
         else
             block[k] = (int16_t)value;
     }
-    if (source->run) refine_up_to(source, scan, block, k, COEFFICIENTS), source->run--;
+    if (source->run) {
+        refine_up_to(source, scan, block, k, COEFFICIENTS);
+        source->run--;
+    }
 }
 
 /* Ends an interval, and returns whether a restart marker follows. */
@@ -137,7 +149,10 @@ int isth_read_scan(const Frame *frame, const Scan *given, Bytes data, Writer *ha
     Order order;
     Table dc[MAX_COMPONENTS], ac[MAX_COMPONENTS];
     isth_set_order(&order, frame, &scan);
-    for (int i = 0; i < scan.count; i++) build_table(dc + i, scan.dc[i]), build_table(ac + i, scan.ac[i]);
+    for (int i = 0; i < scan.count; i++) {
+        build_table(dc + i, scan.dc[i]);
+        build_table(ac + i, scan.ac[i]);
+    }
     Source source = {data, .habits = habits};
     int16_t levels[MAX_COMPONENTS] = {0};
     for (int unit = 0, habit = PADDED_WITH_ONES; unit < order.count; unit++) {

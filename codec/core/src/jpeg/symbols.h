@@ -32,6 +32,11 @@ ALWAYS_INLINE int32_t edge_of(const Spread *spread, int32_t value) {
     return mass_below(spread->sigmoid, (int32_t)place, spread->tail);
 }
 
+ALWAYS_INLINE void set_edges(int32_t edges[2], const Spread *spread, int32_t value) {
+    edges[0] = edge_of(spread, value);
+    edges[1] = edge_of(spread, value + 1);
+}
+
 /* The value whose edges hold the point. Strides double away from a guess, and then halve. If there is no such
  * value, as only in a damaged stream, the edges do not hold it. */
 ALWAYS_INLINE int32_t find_value(const JpegModel *model, const Spread *spread, int32_t point,
@@ -41,20 +46,29 @@ ALWAYS_INLINE int32_t find_value(const JpegModel *model, const Spread *spread, i
     int32_t below =
         clamp((int32_t)((spread->mean + (offset >> 18) + 128) >> 8), -VALUE_RANGE, VALUE_RANGE - 1);
     int32_t above = below + 1;
-    edges[0] = edge_of(spread, below), edges[1] = edge_of(spread, above);
+    set_edges(edges, spread, below);
     if (!RANGE_UNLIKELY((uint32_t)(point - edges[0]) >= (uint32_t)(edges[1] - edges[0]))) return below;
-    for (int stride = 1; point < edges[0] && below > -VALUE_RANGE; stride *= 2)
-        above = below, edges[1] = edges[0],
-        edges[0] = edge_of(spread, below = larger(below - stride, -VALUE_RANGE));
-    for (int stride = 1; point >= edges[1] && above < VALUE_RANGE; stride *= 2)
-        below = above, edges[0] = edges[1],
-        edges[1] = edge_of(spread, above = smaller(above + stride, VALUE_RANGE));
+    for (int stride = 1; point < edges[0] && below > -VALUE_RANGE; stride *= 2) {
+        above = below;
+        below = larger(below - stride, -VALUE_RANGE);
+        edges[1] = edges[0];
+        edges[0] = edge_of(spread, below);
+    }
+    for (int stride = 1; point >= edges[1] && above < VALUE_RANGE; stride *= 2) {
+        below = above;
+        above = smaller(above + stride, VALUE_RANGE);
+        edges[0] = edges[1];
+        edges[1] = edge_of(spread, above);
+    }
     while (above - below > 1) {
         const int32_t middle = (below + above) >> 1, edge = edge_of(spread, middle);
-        if (point < edge)
-            above = middle, edges[1] = edge;
-        else
-            below = middle, edges[0] = edge;
+        if (point < edge) {
+            above = middle;
+            edges[1] = edge;
+        } else {
+            below = middle;
+            edges[0] = edge;
+        }
     }
     return below;
 }
@@ -66,7 +80,7 @@ ALWAYS_INLINE int16_t code_coefficient(Stream stream, const JpegModel *model, co
     if (stream.decoder)
         value = base + find_value(model, spread, point, edges);
     else
-        edges[0] = edge_of(spread, value - base), edges[1] = edge_of(spread, value - base + 1);
+        set_edges(edges, spread, value - base);
     if (!RANGE_UNLIKELY(stream.decoder ? point < edges[0] || point >= edges[1] : edges[0] == edges[1])) {
         narrow(stream, edges[0], edges[1]);
         return (int16_t)value;
@@ -74,7 +88,7 @@ ALWAYS_INLINE int16_t code_coefficient(Stream stream, const JpegModel *model, co
     if (stream.decoder && point != ESCAPE) stream.decoder->failed = 1;
     narrow(stream, stream.decoder ? point : ESCAPE, (stream.decoder ? point : ESCAPE) + 1);
     value = (int16_t)code_evenly(stream, value & 0xFFFF, VALUE_RANGE);
-    edges[0] = edge_of(spread, value - base), edges[1] = edge_of(spread, value - base + 1);
+    set_edges(edges, spread, value - base);
     return (int16_t)value;
 }
 

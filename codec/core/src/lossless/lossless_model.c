@@ -26,11 +26,13 @@ static int read_layers(const Loading *loading, LosslessModel *model) {
         if (!values || !padded) return 0;
         for (int row = 0; row < PLANES * inputs; row++)
             memcpy(padded + row * outputs, values + row * given, (size_t)given * sizeof *padded);
-        model->inputs[layer] = inputs, model->outputs[layer] = outputs, model->weights[layer] = padded;
+        model->inputs[layer] = inputs;
+        model->outputs[layer] = outputs;
+        model->weights[layer] = padded;
         total += inputs * outputs;
     }
-    return total <= MAX_WEIGHTS ||
-           isth_fail(scratch, ISTHMUS_BAD_MODEL,
+    if (total <= MAX_WEIGHTS) return 1;
+    return isth_fail(scratch, ISTHMUS_BAD_MODEL,
                      "the model file has %llu weights a sample, over the limit of %llu",
                      (unsigned long long)total, (unsigned long long)MAX_WEIGHTS);
 }

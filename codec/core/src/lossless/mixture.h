@@ -33,7 +33,8 @@ ALWAYS_INLINE void mix(Mixture *mixture, const LosslessModel *model, const int16
     for (int k = 1; k < COMPONENTS; k++) shares[k] = (int32_t)((uint32_t)shares[k] * inverse >> 16);
     shares[0] = (1 << SHARE_BITS) - shares[1] - shares[2];
     int64_t expected = 0;
-    mixture->sigmoid = model->logistic.sigmoid, mixture->steepest = 0;
+    mixture->sigmoid = model->logistic.sigmoid;
+    mixture->steepest = 0;
     for (int k = 0; k < COMPONENTS; k++) {
         const int64_t offset = (int64_t)outputs[COMPONENTS + k] * frames->spreads[pixel] >> 4;
         mixture->means[k] = (int32_t)clamp_wide(16 * frames->bases[pixel] + offset, 1 << 25);

@@ -59,20 +59,27 @@ ALWAYS_INLINE void search(Interval *interval, const Mixture *mixture, const Alph
     set_interval(interval, mixture, alphabet, guess);
     int below = guess, above = guess + 1;
     for (int stride = 1; point < interval->low.total; stride *= 2) {
-        above = below, interval->high = interval->low;
-        interval->low = edge_before(mixture, alphabet, below = larger(below - stride, 0));
+        above = below;
+        interval->high = interval->low;
+        below = larger(below - stride, 0);
+        interval->low = edge_before(mixture, alphabet, below);
     }
     for (int stride = 1; point >= interval->high.total; stride *= 2) {
-        below = above, interval->low = interval->high;
-        interval->high = edge_before(mixture, alphabet, above = smaller(above + stride, alphabet->symbols));
+        below = above;
+        interval->low = interval->high;
+        above = smaller(above + stride, alphabet->symbols);
+        interval->high = edge_before(mixture, alphabet, above);
     }
     while (above - below > 1) {
         const int middle = (below + above) / 2;
         const Edge edge = edge_before(mixture, alphabet, middle);
-        if (point < edge.total)
-            above = middle, interval->high = edge;
-        else
-            below = middle, interval->low = edge;
+        if (point < edge.total) {
+            above = middle;
+            interval->high = edge;
+        } else {
+            below = middle;
+            interval->low = edge;
+        }
     }
     interval->symbol = below;
 }

@@ -138,8 +138,12 @@ static void blur_across(const float *values, int width, float *restrict padded, 
     float *start = padded + (BEHIND + AHEAD) * LANE_COUNT;
     for (int x = 0; x < width; x++) {
         float *to = start + x * LANE_COUNT;
-        const float old = to[OLD] = values[x], new = to[NEW] = values[width + x];
-        to[OLD_SQUARED] = old * old, to[NEW_SQUARED] = new *new, to[PRODUCT] = old *new;
+        const float was = values[x], now = values[width + x];
+        to[OLD] = was;
+        to[NEW] = now;
+        to[OLD_SQUARED] = was * was;
+        to[NEW_SQUARED] = now * now;
+        to[PRODUCT] = was * now;
     }
     for (int x = -AHEAD; x < width; x++) {
         const float *entering = start + (x + AHEAD) * LANE_COUNT,
@@ -148,7 +152,9 @@ static void blur_across(const float *values, int width, float *restrict padded, 
             sums[i] = 0;
             for (int wave = 0; wave < WAVES; wave++) {
                 const float now = swing(wave, last[wave][i], before[wave][i], entering[i] + leaving[i]);
-                before[wave][i] = last[wave][i], last[wave][i] = now, sums[i] += now;
+                before[wave][i] = last[wave][i];
+                last[wave][i] = now;
+                sums[i] += now;
             }
         }
         for (int i = 0; i < MOMENTS && x >= 0; i++) blurred[i * width + x] = sums[i];
@@ -188,7 +194,8 @@ static void add_fault(const float *values, float sign, int width, float *restric
     for (int x = 0; x < width; x++) {
         const float fault = 0.5f * (sign * values[x] + fabsf(values[x]));
         const float square = fault * fault + 1e-18f; /* keeps the power out of the slow subnormal range */
-        sums[x] += fault, powers[x] += square * square;
+        sums[x] += fault;
+        powers[x] += square * square;
     }
 }
 

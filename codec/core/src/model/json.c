@@ -67,7 +67,10 @@ static int parse_number(Parser *parser, Json *node) {
     const int sign = accept(parser, "-") ? -1 : 1;
     int length = 0, digits = 0;
     for (int place; (place = place_in("0123456789.eE+-", peek(parser))) >= 0; parser->at++, length++)
-        if (place < 10 && digits < 18) node->number = 10 * node->number + sign * place, digits++;
+        if (place < 10 && digits < 18) {
+            node->number = 10 * node->number + sign * place;
+            digits++;
+        }
     node->kind = digits == length ? JSON_INTEGER : JSON_OTHER;
     return digits > 0;
 }
@@ -79,10 +82,13 @@ static int parse_members(Parser *parser, Json *node, const char *close, int dept
     const Json **link = &node->first;
     do {
         Json *member = parser->node++;
-        *link = member, link = &member->next, node->count++;
-        if (node->kind == JSON_OBJECT &&
-            !(accept(parser, "\"") && (member->key = parse_string(parser)) != NULL && accept(parser, ":")))
-            return 0;
+        *link = member;
+        link = &member->next;
+        node->count++;
+        if (node->kind == JSON_OBJECT) {
+            member->key = accept(parser, "\"") ? parse_string(parser) : NULL;
+            if (!member->key || !accept(parser, ":")) return 0;
+        }
         if (!parse_value(parser, member, depth + 1)) return 0;
     } while (accept(parser, ","));
     return accept(parser, close);
@@ -90,12 +96,25 @@ static int parse_members(Parser *parser, Json *node, const char *close, int dept
 
 static int parse_value(Parser *parser, Json *node, int depth) {
     if (depth > DEEPEST) return 0;
-    if (accept(parser, "{")) return node->kind = JSON_OBJECT, parse_members(parser, node, "}", depth);
-    if (accept(parser, "[")) return node->kind = JSON_ARRAY, parse_members(parser, node, "]", depth);
-    if (accept(parser, "\"")) return node->kind = JSON_STRING, (node->text = parse_string(parser)) != NULL;
-    if ((node->number = accept(parser, "true")) != 0 || accept(parser, "false"))
-        return node->kind = JSON_BOOLEAN, 1;
-    return accept(parser, "null") || parse_number(parser, node);
+    if (accept(parser, "{")) {
+        node->kind = JSON_OBJECT;
+        return parse_members(parser, node, "}", depth);
+    }
+    if (accept(parser, "[")) {
+        node->kind = JSON_ARRAY;
+        return parse_members(parser, node, "]", depth);
+    }
+    if (accept(parser, "\"")) {
+        node->kind = JSON_STRING;
+        node->text = parse_string(parser);
+        return node->text != NULL;
+    }
+    node->number = accept(parser, "true");
+    if (node->number || accept(parser, "false")) {
+        node->kind = JSON_BOOLEAN;
+        return 1;
+    }
+    return accept(parser, "null") ? 1 : parse_number(parser, node);
 }
 
 const Json *isth_parse_json(const Context *context, Bytes text) {
