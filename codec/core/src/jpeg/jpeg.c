@@ -392,19 +392,20 @@ static uint64_t putting_memory(const Putting *putting) {
     return putting->plain_size + 2 * (putting->size + SCAN_OVERRUN) + putting->largest;
 }
 
-static int may_survey(const Context *context, Bytes bytes, const Putting *putting) {
+/* Whether an estimate may go through `size` bytes, in this much `memory`. Restoring would take more. */
+static int may_survey(const Context *context, Bytes bytes, uint64_t size, uint64_t memory) {
     const uint64_t limit = context->pool->budget->limit;
-    return putting->size <= most_of(SURVEY_BYTES, SURVEY_RATIO * (uint64_t)bytes.size) &&
-           (!limit || SMALL_ALLOCATIONS + putting_memory(putting) <= limit);
+    return size <= most_of(SURVEY_BYTES, SURVEY_RATIO * (uint64_t)bytes.size) &&
+           (!limit || SMALL_ALLOCATIONS + memory <= limit);
 }
 
 /* Sets the JPEG's size. Returns whether the layers were read; if not, that is a guess. */
 static int find_size(const Context *context, Bytes bytes, Putting *putting) {
     if (!read_fields(context, bytes, putting)) return 0;
+    if (may_survey(context, bytes, putting->plain_size, putting->plain_size))
+        return read_layers(context, putting);
     putting->size = putting->plain_size + 2 * (uint64_t)putting->coefficients.size;
-    if (!may_survey(context, bytes, putting)) return 0;
-    putting->size = 0;
-    return read_layers(context, putting);
+    return 0;
 }
 
 uint64_t isth_jpeg_restored_size(const Context *context, Bytes bytes) {
@@ -429,7 +430,8 @@ uint64_t isth_jpeg_restoring_memory(const Context *outer, Bytes bytes, const Hea
     Pool pool;
     const Context context = scope_in(outer, &pool);
     Putting putting = {.header = header};
-    const int is_known = find_size(&context, bytes, &putting) && may_survey(&context, bytes, &putting);
+    const int has_layers = find_size(&context, bytes, &putting);
+    const int is_known = has_layers && may_survey(&context, bytes, putting.size, putting_memory(&putting));
     if (is_known) put_all_back(&(Writer){.context = &context}, &putting);
     isth_pool_empty(&pool);
     if (!is_known && header) {
