@@ -7,6 +7,7 @@ from isthmus import pillow_plugin
 from isthmus.api import (
     Info,
     compress,
+    compress_to,
     decompress,
     decompress_array,
     info,
@@ -15,6 +16,7 @@ from isthmus.api import (
     memory_to_decompress,
     memory_to_restore,
     restore,
+    restore_pieces,
 )
 from isthmus.errors import (
     DamagedFileError,
@@ -45,6 +47,7 @@ __all__ = [
     "UnsupportedFormatError",
     "__version__",
     "compress",
+    "compress_to",
     "decompress",
     "decompress_array",
     "info",
@@ -53,6 +56,7 @@ __all__ = [
     "memory_to_decompress",
     "memory_to_restore",
     "restore",
+    "restore_pieces",
 ]
 
 # This brings in NumPy, which `--help` and most Pillow programs never need.

@@ -3,6 +3,7 @@
 Its failures are raised as the errors of isthmus.errors. An array of the wrong type or shape is a ValueError.
 """
 
+from collections.abc import Callable
 from typing import NewType
 
 from numpy import ndarray
@@ -17,21 +18,26 @@ DEFAULT_MAX_PIXELS: int
 MAX_METADATA_BYTES: int
 MAX_MODEL_BYTES: int
 MAX_JPEG_BYTES: int
+MAX_PIECE_BYTES: int
 MAX_STEP: int
 MAX_ERROR: int
 
 Model = NewType("Model", object)
 Decoder = NewType("Decoder", object)
 Encoder = NewType("Encoder", object)
+Storer = NewType("Storer", object)
+Restorer = NewType("Restorer", object)
 
 ModelFiles = tuple[tuple[bytes, bytes], ...]  # names and files
 # These three have the fields of IsthmusInfo and IsthmusMetadata, in order.
-Header = tuple[int, int, int, int, int, int, bool, bool, str, int, tuple[int, ...]]
+Header = tuple[int, int, int, int, int, int, bool, bool, bool, str, int, tuple[int, ...]]
 Parts = tuple[int, int, int, bytes, int, int, str]
 Numbers = tuple[int, ...]
 Metadata = tuple[
     bytes, bytes, bytes, tuple[tuple[bytes, bytes], ...], bytes, bytes, Numbers, Numbers, Numbers, Numbers
 ]
+# Those of IsthmusPiece, but for its bytes.
+Piece = tuple[int, int, int, int, int, int, int, int, bytes, bytes, bytes]
 
 def kernel_sets() -> tuple[str, ...]:
     """The sets that this processor can run, the best last."""
@@ -44,7 +50,9 @@ def model_step(model: Model, quality: float, /) -> int: ...
 def default_model(tune: str, known: ModelFiles, /) -> int: ...
 def check_model(model: Model, id: str, known: ModelFiles, /) -> None: ...
 def read_header(start: bytes, /) -> Header: ...
-def open_decoder(data: bytes, partial: bool, settings: Settings, /) -> tuple[Decoder, Header, Parts]: ...
+def open_decoder(
+    data: bytes, partial: bool, known: ModelFiles, settings: Settings, /
+) -> tuple[Decoder, Header, Parts]: ...
 def read_metadata(decoder: Decoder, /) -> Metadata: ...
 def decode(
     decoder: Decoder, model: Model | None, scale: int, channels: int, maximum: int, /
@@ -79,6 +87,12 @@ def store_jpeg(
 ) -> tuple[bytes, str | None]:
     """The file, and the obstacle."""
 
+def open_storer(metadata: Metadata, settings: Settings, /) -> Storer: ...
+def add_piece(storer: Storer, data: bytes, piece: Piece, model: Model | None, /) -> bytes: ...
+def finish_storer(storer: Storer, digest: bytes, /) -> tuple[bytes, bytes]: ...
+def open_restorer(read: Callable[[int], bytes], known: ModelFiles, settings: Settings, /) -> Restorer: ...
+def next_piece(restorer: Restorer, model: Model | None, /) -> bytes: ...
+def memory_to_add(storer: Storer, data: bytes, piece: Piece, model: Model | None, /) -> int: ...
 def memory_to_decode(decoder: Decoder, model: Model | None, scale: int, /) -> int: ...
 def memory_to_restore(decoder: Decoder, /) -> int: ...
 def memory_to_encode(

@@ -6,7 +6,9 @@ NumPy is imported where it is first needed, so that `import isthmus` stays quick
 from __future__ import annotations
 
 import contextlib
+import io
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from pathlib import Path
@@ -19,7 +21,8 @@ from isthmus.errors import OptionError
 from isthmus.format import container, cost, decoding, encoding, jpeg
 from isthmus.format.limits import MAX_PIXELS, check_dimensions
 from isthmus.format.metadata import digest_of
-from isthmus.format.models import TUNES, Model, default_model, resolve_model, shipped_name
+from isthmus.format.models import EXACT_TUNES, TUNES, Model, default_model, resolve_model, shipped_name
+from isthmus.format.reversible import restored_pieces
 from isthmus.format.settings import Settings, settings_for
 from isthmus.system.machine import thread_count
 from isthmus.system.options import parse_size, positive
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
     import numpy as np
 
     from isthmus.pictures.intake import Source
+    from isthmus.reversible.storing import Storing
 
 Stored = bytes | bytearray | memoryview | str | os.PathLike[str] | BinaryIO
 
@@ -51,10 +55,12 @@ class Info:
     exif_size: int
     xmp_size: int
     prefix_sizes: dict[int, int]  # for each scale, how much of the file `partial=True` needs
-    coding: str = "photo"  # or "graphics", or "jpeg" for a JPEG file that is stored whole
+    coding: str = "photo"  # or "graphics"; "jpeg" or "reversible" for a file that is stored whole
     lossless: bool = False  # the samples that were coded come back exactly
     max_error: int | None = None  # no sample is further off than this; None if nothing is promised
     original: bool = False  # `restore` gives the very file that was compressed
+    has_picture: bool = True  # False for a reversible file with nothing to show; its sides are then 0
+    original_size: int | None = None  # of what `restore` gives, if the coding is "reversible"
 
 
 def compress(
@@ -74,6 +80,7 @@ def compress(
     target_score: float | None = None,
     texture: bool = True,
     max_memory: int | str | None = None,
+    reversible: bool = False,
 ) -> bytes:
     """Compress a PIL image, anything with `__array__`, a path, a file's bytes or an open binary file.
 
@@ -92,6 +99,8 @@ def compress(
     drop_hidden: let the encoder choose the colours under alpha 0, which makes the file smaller.
     texture: let a lossy photograph's model add synthetic grain, if it has any.
     max_memory: such as 500_000_000 or "500M". Work that needs more is a LimitError, before it starts.
+    reversible: keep a file of any kind byte for byte, for `restore`. The pictures that are found in it are
+        coded exactly, and one that is over `max_pixels` is kept as plain bytes.
 
     Bad input raises IsthmusError, and a path that cannot be read raises OSError. Whatever is dropped or
     changed on the way in is reported as an IsthmusWarning.
@@ -111,7 +120,28 @@ def compress(
         target_score=target_score,
         texture=texture,
         max_memory=max_memory,
+        reversible=reversible,
     ).run(image)
+
+
+def compress_to(
+    source: Stored,
+    output: BinaryIO,
+    *,
+    model: Model | str | os.PathLike[str] | None = None,
+    threads: int | None = None,
+    max_pixels: int = MAX_PIXELS,
+    max_memory: int | str | None = None,
+) -> None:
+    """Write what `compress(source, reversible=True)` returns, with memory for one piece of it at a time.
+
+    Nothing is written until every piece has been restored and compared.
+    """
+    compression = Compression(
+        reversible=True, model=model, threads=threads, max_pixels=max_pixels, max_memory=max_memory
+    )
+    with compression.storing(source) as storing:
+        storing.write(output)
 
 
 class Compression:
@@ -134,6 +164,7 @@ class Compression:
         target_score: float | None = None,
         texture: bool = True,
         max_memory: int | str | None = None,
+        reversible: bool = False,
     ) -> None:
         self.quality = round(100 * _up_to_100("quality", quality)) / 100
         if tune not in TUNES:
@@ -159,6 +190,33 @@ class Compression:
         self.tune = tune if self.bound is None else "lossless"
         self.given = None if model is None else resolve_model(model)
         self.strip, self.drop_hidden = bool(strip), bool(drop_hidden)
+        if reversible not in (False, True):
+            raise OptionError(f"reversible must be True or False, not {reversible!r}")
+        self.reversible = bool(reversible)
+        if reversible:
+            self._check_reversible(coding)
+
+    def _check_reversible(self, coding: str) -> None:
+        changes = {
+            "strip": self.strip,
+            "max_error": self.bound,
+            "target_size": self.budget is not None,
+            "target_score": self.target_score is not None,
+            "drop_hidden": self.drop_hidden,
+            "coding": coding != "auto",
+            "a lossy model": self.given and self.given.tune not in EXACT_TUNES,
+        }
+        for name, is_given in changes.items():
+            if is_given:
+                raise OptionError(f"reversible keeps the file byte for byte, so it cannot go with {name}")
+
+    @contextlib.contextmanager
+    def storing(self, source: object) -> Iterator[Storing]:
+        """For `reversible`."""
+        from isthmus.reversible import original, storing
+
+        with original.opened(source) as opened:
+            yield storing.Storing(opened, self.given, self.settings)
 
     def stores_jpeg(self, source: object) -> TypeGuard[bytes]:
         """A JPEG's own coefficients take less room than its pixels do within any useful bound."""
@@ -171,6 +229,8 @@ class Compression:
 
         from isthmus.pictures import intake
 
+        if self.reversible:  # Any file will do, and `memory` looks at its pieces.
+            return cost.Shape(1, 1, 1, 255)
         source = intake.load(image)
         channels, maximum = 4, 65535
         if self.stores_jpeg(source):
@@ -192,6 +252,9 @@ class Compression:
         """`shape` saves measuring the picture again."""
         from isthmus.pictures import intake
 
+        if self.reversible:
+            with self.storing(image) as storing:
+                return storing.memory()
         source = intake.load(image)
         return self._memory(source, shape or self.measure(source), self.settings)
 
@@ -216,6 +279,9 @@ class Compression:
         from isthmus.pictures import intake, stored_jpeg
 
         settings, bound, budget, coding = self.settings, self.bound, self.budget, self.coding
+        if self.reversible:
+            with self.storing(image) as storing:
+                return storing.to_bytes()
         source = intake.load(image)
         if settings.max_memory:  # The library takes as many threads as fit.
             cost.check(self._memory(source, self.measure(source), settings._replace(threads=1)), settings)
@@ -299,13 +365,37 @@ def restore(
     max_pixels: int = MAX_PIXELS,
     max_memory: int | str | None = None,
 ) -> bytes:
-    """The JPEG that was compressed with `lossless=True`, byte for byte. Any other file is an OptionError.
+    """The file that was compressed with `reversible=True`, or the JPEG with `lossless=True`, byte for byte.
 
-    The arguments are those of `decompress`.
+    Any other file is an OptionError. The arguments are those of `decompress`.
     """
     settings = settings_for(thread_count(threads), max_pixels, max_memory=max_memory)
     file = container.File(_file_bytes(data), settings=settings)
     return decoding.restore(file, None if model is None else resolve_model(model))
+
+
+def restore_pieces(
+    data: Stored,
+    *,
+    model: Model | str | os.PathLike[str] | None = None,
+    threads: int | None = None,
+    max_pixels: int = MAX_PIXELS,
+    max_memory: int | str | None = None,
+) -> Iterator[bytes]:
+    """What `restore` returns, in parts. It reads `data` as it goes, with memory for one part at a time.
+
+    Each part has been checked. Damage raises IsthmusError when it is reached, so the original is known to be
+    whole only once the iterator has ended.
+    """
+    settings = settings_for(thread_count(threads), max_pixels, max_memory=max_memory)
+    given = None if model is None else resolve_model(model)
+    with contextlib.ExitStack() as stack:
+        file: Any = data
+        if isinstance(data, str | os.PathLike):
+            file = stack.enter_context(Path(data).open("rb"))
+        elif not (hasattr(file, "read") and isinstance(file.read(0), bytes)):
+            file = io.BytesIO(_file_bytes(data))
+        yield from restored_pieces(file.read, given, settings)
 
 
 def memory_to_compress(image: Source, **options: Any) -> int:
@@ -341,8 +431,8 @@ def info(data: Stored) -> Info:
     header = file.header
     return Info(
         version=container.VERSION,
-        width=header.width,
-        height=header.height,
+        width=header.width if header.has_picture else 0,
+        height=header.height if header.has_picture else 0,
         channels=header.channels,
         bit_depth=header.maximum.bit_length(),
         has_alpha=header.has_alpha,
@@ -357,6 +447,8 @@ def info(data: Stored) -> Info:
         lossless=header.max_error == 0,
         max_error=header.max_error,
         original=header.is_original,
+        has_picture=header.has_picture,
+        original_size=file.restored_size() if header.coding == "reversible" else None,
     )
 
 

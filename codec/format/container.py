@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from isthmus import _core
 from isthmus.errors import UnsupportedFormatError
 from isthmus.format.metadata import Metadata
+from isthmus.format.models import exact_model_files
 from isthmus.format.settings import Settings, settings_for
 from isthmus.format.signatures import identify
 
@@ -14,7 +15,7 @@ VERSION = _core.FORMAT_VERSION
 SCALES = (1, 2, 4, 8, 16, 32)
 MAX_HEADER_BYTES = _core.MAX_HEADER_BYTES  # this much of a file is enough for `read_header`
 
-_CODINGS = ("photo", "photo", "graphics", "jpeg")  # for each IsthmusCoding
+_CODINGS = ("photo", "photo", "graphics", "jpeg", "reversible")  # for each IsthmusCoding
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,8 @@ class Header:
     maximum: int  # white. From a header alone, it is 65535 for any depth over 8 bits.
     max_error: int | None  # None for the lossy photo coding, which promises no bound
     has_palette: bool
-    is_original: bool  # it holds a JPEG, and nothing was stripped from that
+    is_original: bool  # `restore` gives the very file that was compressed
+    has_picture: bool  # False only for a reversible file with nothing to show; its sides are then 1
     model_id: str  # empty if the coding has no model
     size: int  # of the whole file
     prefix_sizes: dict[int, int]  # for each scale, how many bytes from the start of the file give it
@@ -49,9 +51,8 @@ class Header:
 
 
 def _header(fields: _core.Header) -> Header:
-    coding, width, height, channels, maximum, bound, has_palette, is_original, model_id, size, prefixes = (
-        fields
-    )
+    coding, width, height, channels, maximum, bound, has_palette, is_original, has_picture = fields[:9]
+    model_id, size, prefixes = fields[9:]
     return Header(
         _CODINGS[coding],
         width,
@@ -61,6 +62,7 @@ def _header(fields: _core.Header) -> Header:
         None if bound < 0 else bound,
         has_palette,
         is_original,
+        has_picture,
         model_id,
         size,
         dict(zip(SCALES[::-1], prefixes[::-1], strict=True)),
@@ -81,9 +83,10 @@ class File:
     """A file whose checksums have been verified, for one thread. With `partial`, it may stop anywhere."""
 
     def __init__(self, data: bytes, *, partial: bool = False, settings: Settings | None = None) -> None:
-        read_header(data)  # names a picture of another format
+        is_reversible = read_header(data).coding == "reversible"  # It names a picture of another format.
+        known = exact_model_files() if is_reversible else ()
         self.settings = settings or settings_for()
-        self.decoder, header, parts = _core.open_decoder(data, partial, self.settings)
+        self.decoder, header, parts = _core.open_decoder(data, partial, known, self.settings)
         self.header = _header(header)
         self.icc_size, self.exif_size, self.xmp_size, self.palette = parts[:4]
         # How far a partial file reaches, with 0 for nowhere; and the metadata that it stops before.

@@ -43,7 +43,8 @@ def to_decode(file: File, model: Model | None, scale: int) -> int:
 
 
 def to_restore(file: File) -> int:
-    return _core.memory_to_restore(file.decoder)
+    """Once the library has finished, there is its result and our copy of that."""
+    return max(_core.memory_to_restore(file.decoder), 2 * file.restored_size())
 
 
 def check_decoding(file: File, model: Model | None, scale: int) -> None:

@@ -49,8 +49,12 @@ class Decoded:
 
 
 def restore(file: File, model: Model | None) -> bytes:
-    """The JPEG that the file holds."""
-    model = model_for(file.header.model_id, model) if file.header.coding == "jpeg" else None
+    """The original that the file holds."""
+    if file.header.coding == "reversible":  # The library seeks any other model that a piece needs.
+        _core.check_memory(2 * file.restored_size(), file.settings.max_memory)  # its result, and our copy
+        model = model or model_for(file.header.model_id, None)
+    else:
+        model = model_for(file.header.model_id, model) if file.header.coding == "jpeg" else None
     return _core.restore(file.decoder, model.handle if model else None)
 
 

@@ -97,7 +97,20 @@ class Metadata:
 
 def digest_of(file: bytes) -> bytes:
     """Enough to tell one source from another by accident; it proves nothing against a forger."""
-    return hashlib.sha256(file).digest()[:8]
+    return Digest(file).value()
+
+
+class Digest:
+    """`digest_of`, for a file that comes in parts."""
+
+    def __init__(self, start: bytes = b"") -> None:
+        self._hash = hashlib.sha256(start)
+
+    def add(self, part: bytes) -> None:
+        self._hash.update(part)
+
+    def value(self) -> bytes:
+        return self._hash.digest()[:8]
 
 
 def _block(value: object) -> bytes:

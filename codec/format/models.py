@@ -12,6 +12,7 @@ from isthmus import _core
 from isthmus.errors import ModelError, OptionError
 
 TUNES = ("perceptual", "psnr")  # of the lossy photo coding
+EXACT_TUNES = ("lossless", "jpeg")
 
 
 class Model:
@@ -84,6 +85,15 @@ def _load_shipped(name: str) -> Model:
 
 def shipped_models() -> tuple[Model, ...]:
     return tuple(map(_load_shipped, _shipped_paths()))
+
+
+@functools.cache
+def exact_model_files() -> _core.ModelFiles:
+    """The names and bytes of the shipped models that a reversible file's pieces may need."""
+    paths = _shipped_paths().items()
+    return tuple(
+        (name.encode(), path.read_bytes()) for name, path in paths if name.split("-")[0] in EXACT_TUNES
+    )
 
 
 def default_model(tune: str) -> Model:

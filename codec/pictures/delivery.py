@@ -82,7 +82,9 @@ class Rendition:
         return max(self.scale, thumbnails.border_scale(header, self._frame(header, self.scale)))
 
     def restores(self, header: Header) -> bool:
-        """Whether the result is the stored JPEG. To encode its pixels again would only lose."""
+        """Whether the result is the stored file. To encode a JPEG's pixels again would only lose."""
+        if header.coding == "reversible":
+            return self.format == ORIGINAL
         is_whole = self.size(header) == header.size_at(1) and self.quality is None
         return header.coding == "jpeg" and self.format in (ORIGINAL, "jpeg") and is_whole
 
@@ -115,6 +117,10 @@ class Rendition:
         threads = thread_count(threads)
         file = self._open(data, threads, partial, max_pixels, max_memory)
         header = file.header
+        if self.restores(header) and header.coding == "reversible":
+            from isthmus.pictures import original
+
+            return Delivered(decoding.restore(file, model), header.size_at(1), original.format_of(file))
         if self.restores(header):
             if self.format == ORIGINAL and not header.is_original:
                 notify("the JPEG was stripped of its metadata, so it is not the original file")

@@ -14,6 +14,7 @@ from isthmus.pictures.output import FORMATS, Format
 
 # Only for pictures that came as one: any other would have to be quantised.
 _GIF = Format("image/gif", (".gif",), "GIF")
+_ANY_FILE = Format("application/octet-stream", (".bin",), "file")  # what a reversible file may hold
 _BY_ORIGIN = {
     "PNG": FORMATS["png"],
     "TIFF": FORMATS["tiff"],
@@ -33,12 +34,14 @@ def format_of(file: File) -> Format:
             "the file is lossy, so it cannot give its original back; choose another format, such as png"
         )
     origin = Origin.parse(file.metadata().origin).format
+    if file.header.coding == "reversible":
+        return _BY_ORIGIN.get(origin, _ANY_FILE)
     return _BY_ORIGIN[origin] if _holds(origin, file) else FORMATS["png"]
 
 
 def is_as_it_came(file: File) -> bool:
     origin = Origin.parse(file.metadata().origin).format
-    return file.header.coding == "jpeg" or format_of(file) is _BY_ORIGIN.get(origin)
+    return file.header.coding in ("jpeg", "reversible") or format_of(file) is _BY_ORIGIN.get(origin)
 
 
 def write(decoded: Decoded, format: Format, threads: int) -> bytes:

@@ -137,7 +137,7 @@ def test_each_kind_of_wrong_file_has_its_own_message(read, file, photo, saved):
         (saved(photo()), "is PNG, not an Isthmus file"),
         (b"ISTHMUS, a narrow strip of land", "is not an Isthmus file"),
         (file[:4] + b"\x02" + file[5:], "format version 2, newer than version 1"),
-        (with_header_byte(file, 5, file[5] | 0x80), "newer way of coding"),
+        (with_header_byte(file, 5, file[5] | 0xE0), "newer way of coding"),
         (with_header_byte(file, 5, file[5] | 0x08), "more than 8 bits"),
         (rewritten(file, Chunk(0x1F, 6, b"?")), "newer kind of chunk"),
     ]:

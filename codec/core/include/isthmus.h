@@ -37,11 +37,14 @@ enum {
     ISTHMUS_MAX_METADATA_BYTES = 4 << 20, /* of each block, unpacked */
     ISTHMUS_MAX_MODEL_BYTES = 64 << 20,
     ISTHMUS_MAX_JPEG_BYTES = 1 << 30,
+    ISTHMUS_MAX_PIECE_BYTES = 1 << 30, /* of a reversible file's original; a larger piece is not modelled */
     ISTHMUS_MAX_STEP = 2559,
     ISTHMUS_MAX_ERROR = 4095,
     ISTHMUS_SCALES = 6,  /* 1, 2, 4, 8, 16 and 32 */
     ISTHMUS_ID_SIZE = 13 /* a model's id: 12 hex digits and a zero */
 };
+
+#define ISTHMUS_MAX_ORIGINAL_BYTES UINT64_C(32000000000) /* of a reversible file */
 
 typedef enum {
     ISTHMUS_OK,
@@ -183,10 +186,11 @@ ISTHMUS_API void isthmus_strip_metadata(IsthmusMetadata *metadata);
 /* ---- Decoding ---- */
 
 typedef enum {
-    ISTHMUS_CODING_PHOTO,    /* lossy, coarse to fine */
-    ISTHMUS_CODING_LOSSLESS, /* photographs, exact or within a bound */
-    ISTHMUS_CODING_GRAPHICS, /* exact or within a bound */
-    ISTHMUS_CODING_JPEG      /* a JPEG file */
+    ISTHMUS_CODING_PHOTO,     /* lossy, coarse to fine */
+    ISTHMUS_CODING_LOSSLESS,  /* photographs, exact or within a bound */
+    ISTHMUS_CODING_GRAPHICS,  /* exact or within a bound */
+    ISTHMUS_CODING_JPEG,      /* a JPEG file */
+    ISTHMUS_CODING_REVERSIBLE /* any file; it decodes as an exact picture does, if it has one */
 } IsthmusCoding;
 
 typedef struct {
@@ -194,7 +198,7 @@ typedef struct {
     int width, height, channels, maximum; /* as in IsthmusPicture */
     int max_error;                        /* no sample is further off than this; -1 if nothing is promised */
     int has_palette;
-    int is_original;                /* it holds a JPEG, and nothing was stripped from that */
+    int is_original;                /* isthmus_restore gives the very file that was stored */
     char model_id[ISTHMUS_ID_SIZE]; /* empty if the file needs no model */
     uint64_t size;                  /* of the whole file */
     /* How much of the file gives the picture at scale 1 << i. */
@@ -207,7 +211,12 @@ typedef struct {
     int finest_scale;                       /* 1, unless the file is partial; 0 if it gives no picture yet */
     int finest_alpha_scale;                 /* likewise, for its alpha; 0 if it has none */
     char missing[160]; /* what metadata a partial file stops before, as in "EXIF and XMP" */
-    uint64_t reserved[16];
+
+    /* Known from the header too. It is 0 only for a reversible file with nothing to show, whose sides are 1.
+     */
+    int has_picture;
+    int reserved_int;
+    uint64_t reserved[15];
 } IsthmusInfo;
 
 /* Reads and verifies the header alone, which lies within a file's first ISTHMUS_MAX_HEADER_BYTES. */
@@ -238,7 +247,7 @@ ISTHMUS_API IsthmusStatus isthmus_decoder_picture(IsthmusDecoder *decoder, int s
 ISTHMUS_API IsthmusStatus isthmus_decode(IsthmusDecoder *decoder, const IsthmusModel *model, int scale,
                                          const IsthmusPicture *picture, IsthmusError *error);
 /* The same file without its EXIF, XMP, notes, digest and any chunk that this version does not know. The
- * picture is not coded again. */
+ * picture is not coded again. A reversible file becomes an ordinary one of its picture. */
 ISTHMUS_API IsthmusStatus isthmus_strip(IsthmusDecoder *decoder, IsthmusBytes *file, IsthmusError *error);
 ISTHMUS_API void isthmus_decoder_close(IsthmusDecoder *decoder);
 
@@ -317,9 +326,86 @@ ISTHMUS_API IsthmusStatus isthmus_store_jpeg(IsthmusStoredJpeg **stored, const I
                                              const IsthmusModel *model, const IsthmusSettings *settings,
                                              IsthmusError *error);
 ISTHMUS_API void isthmus_stored_jpeg_close(IsthmusStoredJpeg *stored);
-/* The JPEG that a file of ISTHMUS_CODING_JPEG holds. */
+
+/* ---- Any file, kept byte for byte ----
+ *
+ * The caller cuts the file into pieces and says what each seems to be. A piece is restored and compared as it
+ * is added, and one that is not what it seems, or is over `max_pixels`, is kept as plain bytes. So a wrong
+ * guess costs size, and never data.
+ *
+ * Pieces of one file may need a lossless model and a JPEG model. Each call here uses `model`, which may be
+ * NULL, wherever it fits, and seeks any other among the settings'. */
+
+typedef enum {
+    ISTHMUS_PIECE_BYTES,
+    ISTHMUS_PIECE_JPEG,
+    ISTHMUS_PIECE_SAMPLES,  /* rows of uncompressed integers, each of a whole number of bytes */
+    ISTHMUS_PIECE_PNG_ROWS, /* all the IDAT chunks of a PNG, or the fdAT chunks of one frame */
+    ISTHMUS_PIECE_METADATA  /* the storer's ICC profile, EXIF or XMP, as it is or as a zlib stream */
+} IsthmusPieceKind;
+
+enum {
+    ISTHMUS_BIG_ENDIAN = 1,
+    ISTHMUS_BGR = 2,    /* the first three bands are blue, green and red */
+    ISTHMUS_PLANAR = 4, /* all the rows of one band come before those of the next */
+    ISTHMUS_SIGNED = 8,
+    ISTHMUS_INTERLACED = 16 /* for PNG rows; the others are for samples */
+};
+
+typedef struct {
+    IsthmusPieceKind kind;
+    IsthmusBytes bytes;
+
+    /* Of samples and PNG rows. */
+    int width, height, bands;
+    int bits; /* a sample: 1 to 16, 32 or 64 */
+    int flags;
+    int padding; /* bytes after each row of samples, up to 255 */
+
+    /* Of PNG rows. The first piece with an orientation, 1 to 8 as in EXIF, is the picture that the file
+     * shows. */
+    int orientation;
+    IsthmusBytes palette; /* RGBA entries, if the samples are their indices */
+    IsthmusBytes key;     /* the tRNS chunk's body, if one colour is transparent */
+
+    IsthmusBytes tables; /* segments that a JPEG lacks, as a TIFF's JPEGTables without its outer markers */
+    uint64_t reserved[8];
+} IsthmusPiece;
+
+typedef struct IsthmusStorer IsthmusStorer;
+
+/* `metadata` describes the picture to show, and may be NULL. */
+ISTHMUS_API IsthmusStatus isthmus_storer_open(IsthmusStorer **storer, const IsthmusMetadata *metadata,
+                                              const IsthmusSettings *settings, IsthmusError *error);
+/* Takes the next piece. `middle` lasts until the next call with this storer. */
+ISTHMUS_API IsthmusStatus isthmus_storer_add(IsthmusStorer *storer, const IsthmusPiece *piece,
+                                             const IsthmusModel *model, IsthmusBytes *middle,
+                                             IsthmusError *error);
+/* The .isth file is `start`, then every `middle` in order, and then `end`. `digest` is as in IsthmusMetadata.
+ */
+ISTHMUS_API IsthmusStatus isthmus_storer_finish(IsthmusStorer *storer, IsthmusBytes digest,
+                                                IsthmusBytes *start, IsthmusBytes *end, IsthmusError *error);
+ISTHMUS_API void isthmus_storer_close(IsthmusStorer *storer);
+
+/* ---- Restoring a file of ISTHMUS_CODING_JPEG or ISTHMUS_CODING_REVERSIBLE ---- */
+
+typedef struct IsthmusRestorer IsthmusRestorer;
+
+/* Fills up to `size` bytes with more of the .isth file, and returns how many: 0 at its end, or on failure. */
+typedef size_t (*IsthmusRead)(void *user, void *buffer, size_t size);
+
+/* A restorer reads the file as it goes, and needs memory for one piece only. */
+ISTHMUS_API IsthmusStatus isthmus_restorer_open(IsthmusRestorer **restorer, IsthmusRead read, void *user,
+                                                const IsthmusSettings *settings, IsthmusError *error);
+/* The next part of the original, which has been checked and lasts until the next call. It is empty once all
+ * has been given, and only then is the file known to be whole. */
+ISTHMUS_API IsthmusStatus isthmus_restorer_next(IsthmusRestorer *restorer, const IsthmusModel *model,
+                                                IsthmusBytes *piece, IsthmusError *error);
+ISTHMUS_API void isthmus_restorer_close(IsthmusRestorer *restorer);
+
+/* The whole original at once. */
 ISTHMUS_API IsthmusStatus isthmus_restore(IsthmusDecoder *decoder, const IsthmusModel *model,
-                                          IsthmusBytes *jpeg, IsthmusError *error);
+                                          IsthmusBytes *original, IsthmusError *error);
 /* The size of that, with nothing decoded. It is approximate for a JPEG of over 16 MiB that is mostly padding.
  */
 ISTHMUS_API IsthmusStatus isthmus_restored_size(IsthmusDecoder *decoder, uint64_t *size, IsthmusError *error);
@@ -344,6 +430,10 @@ ISTHMUS_API IsthmusStatus isthmus_memory_to_encode(uint64_t *bytes, const Isthmu
                                                    const IsthmusSettings *settings, IsthmusError *error);
 ISTHMUS_API IsthmusStatus isthmus_memory_to_store_jpeg(uint64_t *bytes, IsthmusBytes jpeg,
                                                        const IsthmusSettings *settings, IsthmusError *error);
+/* For isthmus_storer_add. */
+ISTHMUS_API IsthmusStatus isthmus_memory_to_add(IsthmusStorer *storer, const IsthmusPiece *piece,
+                                                const IsthmusModel *model, uint64_t *bytes,
+                                                IsthmusError *error);
 /* Besides the two pictures. */
 ISTHMUS_API uint64_t isthmus_memory_to_score(int width, int height);
 

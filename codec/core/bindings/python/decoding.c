@@ -6,15 +6,16 @@ static const char NAME[] = "isthmus.Decoder";
 typedef struct {
     Host host;
     IsthmusDecoder *decoder;
-    PyObject *arguments; /* they hold the file's bytes and the settings */
+    PyObject *arguments; /* they hold the file's bytes, the models and the settings */
 } Owner;
 
 static PyObject *header_of(const IsthmusInfo *info) {
     const uint64_t *sizes = info->prefix_sizes;
-    return Py_BuildValue("iiiiiiNNsK(KKKKKK)", (int)info->coding, info->width, info->height, info->channels,
+    return Py_BuildValue("iiiiiiNNNsK(KKKKKK)", (int)info->coding, info->width, info->height, info->channels,
                          info->maximum, info->max_error, PyBool_FromLong(info->has_palette),
-                         PyBool_FromLong(info->is_original), info->model_id, info->size, sizes[0], sizes[1],
-                         sizes[2], sizes[3], sizes[4], sizes[5]);
+                         PyBool_FromLong(info->is_original), PyBool_FromLong(info->has_picture),
+                         info->model_id, info->size, sizes[0], sizes[1], sizes[2], sizes[3], sizes[4],
+                         sizes[5]);
 }
 
 static PyObject *read_header(PyObject *self, PyObject *data) {
@@ -38,8 +39,10 @@ static void close_decoder(PyObject *capsule) {
 static PyObject *open_decoder(PyObject *self, PyObject *args) {
     IsthmusBytes file;
     int is_partial;
-    PyObject *settings;
-    if (!PyArg_ParseTuple(args, "O&pO!", to_bytes, &file, &is_partial, &PyTuple_Type, &settings)) return NULL;
+    PyObject *models, *settings;
+    if (!PyArg_ParseTuple(args, "O&pO!O!", to_bytes, &file, &is_partial, &PyTuple_Type, &models,
+                          &PyTuple_Type, &settings))
+        return NULL;
     Owner *owner = PyMem_Calloc(1, sizeof *owner);
     PyObject *capsule = owner ? PyCapsule_New(owner, NAME, close_decoder) : PyErr_NoMemory();
     if (!capsule) {
@@ -48,7 +51,7 @@ static PyObject *open_decoder(PyObject *self, PyObject *args) {
     }
     owner->arguments = Py_NewRef(args);
     Host *host = &owner->host;
-    if (!start_host(host, settings) ||
+    if (!start_host(host, settings) || !lend_models(host, models) ||
         !CALL(host, isthmus_decoder_open(&owner->decoder, file.data, file.size,
                                          is_partial ? ISTHMUS_PARTIAL : 0, &host->settings, &host->error))) {
         Py_DECREF(capsule);

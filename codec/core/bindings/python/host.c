@@ -80,6 +80,7 @@ void watch(Host *host, void *handle) {
 }
 
 void end_host(Host *host) {
+    PyMem_Free((void *)host->settings.models);
     PyBuffer_Release(&host->times);
     PyBuffer_Release(&host->counts);
 }

@@ -42,9 +42,7 @@ static PyObject *model_step(PyObject *self, PyObject *args) {
     return PyLong_FromLong(isthmus_model_step(model, quality));
 }
 
-/* Lends the host a tuple of (name, file) pairs. The caller frees its models with PyMem_Free in any case. */
-static int lend_models(Host *host, PyObject *pairs) {
-    start_host(host, NULL);
+int lend_models(Host *host, PyObject *pairs) {
     const Py_ssize_t count = PyTuple_Size(pairs);
     IsthmusModelFile *files = PyMem_Calloc((size_t)count, sizeof *files);
     if (!files) return PyErr_NoMemory() != NULL;
@@ -61,9 +59,10 @@ static PyObject *default_model(PyObject *self, PyObject *args) {
     PyObject *pairs;
     if (!PyArg_ParseTuple(args, "sO!", &tune, &PyTuple_Type, &pairs)) return NULL;
     Host host;
+    start_host(&host, NULL);
     PyObject *index =
         lend_models(&host, pairs) ? PyLong_FromLong(isthmus_model_default(tune, &host.settings)) : NULL;
-    PyMem_Free((void *)host.settings.models);
+    end_host(&host);
     return index;
 }
 
@@ -74,9 +73,10 @@ static PyObject *check_model(PyObject *self, PyObject *args) {
     if (!PyArg_ParseTuple(args, "O&sO!", to_model, &model, &id, &PyTuple_Type, &pairs) || !model)
         return misuse("model");
     Host host;
+    start_host(&host, NULL);
     if (lend_models(&host, pairs))
         succeeded(isthmus_model_check(model, id, &host.settings, &host.error), &host.error);
-    PyMem_Free((void *)host.settings.models);
+    end_host(&host);
     return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
 }
 

@@ -49,19 +49,19 @@ static PyMethodDef METHODS[] = {{"kernel_sets", kernel_sets, METH_NOARGS, NULL},
 
 static PyModuleDef MODULE = {PyModuleDef_HEAD_INIT, .m_name = "isthmus._core", .m_methods = METHODS};
 
-#define CONSTANT(name) \
-    { #name, ISTHMUS_##name }
+#define CONSTANT(name) {#name, ISTHMUS_##name}
 
 static const struct {
     const char *name;
     long value;
 } CONSTANTS[] = {CONSTANT(FORMAT_VERSION),     CONSTANT(MAX_HEADER_BYTES),   CONSTANT(MAX_SIDE),
                  CONSTANT(DEFAULT_MAX_PIXELS), CONSTANT(MAX_METADATA_BYTES), CONSTANT(MAX_MODEL_BYTES),
-                 CONSTANT(MAX_JPEG_BYTES),     CONSTANT(MAX_STEP),           CONSTANT(MAX_ERROR)};
+                 CONSTANT(MAX_JPEG_BYTES),     CONSTANT(MAX_STEP),           CONSTANT(MAX_ERROR),
+                 CONSTANT(MAX_PIECE_BYTES)};
 
 static int fill(PyObject *module) {
-    PyMethodDef *const parts[] = {MODEL_METHODS, DECODER_METHODS, ENCODER_METHODS, RULE_METHODS,
-                                  PROBE_METHODS};
+    PyMethodDef *const parts[] = {MODEL_METHODS,      DECODER_METHODS, ENCODER_METHODS,
+                                  REVERSIBLE_METHODS, RULE_METHODS,    PROBE_METHODS};
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
         if (PyModule_AddFunctions(module, parts[i]) < 0) return 0;
     for (size_t i = 0; i < sizeof CONSTANTS / sizeof *CONSTANTS; i++)

@@ -26,6 +26,8 @@ typedef struct {
 int start_host(Host *host, PyObject *settings);
 /* Gives an encoder or a decoder the probes that the settings asked for, if any. */
 void watch(Host *host, void *handle);
+/* Lends the host a tuple of (name, file) pairs, which must outlive it. */
+int lend_models(Host *host, PyObject *pairs);
 void end_host(Host *host);
 
 /* Around each long call of the library. `leave` returns 0 if it has raised an exception. */
@@ -50,6 +52,7 @@ PyObject *from_metadata(const IsthmusMetadata *metadata);
 int to_bytes(PyObject *object, void *result);
 int to_model(PyObject *capsule, void *result);
 
-extern PyMethodDef MODEL_METHODS[], DECODER_METHODS[], ENCODER_METHODS[], RULE_METHODS[], PROBE_METHODS[];
+extern PyMethodDef MODEL_METHODS[], DECODER_METHODS[], ENCODER_METHODS[], REVERSIBLE_METHODS[],
+    RULE_METHODS[], PROBE_METHODS[];
 
 #endif

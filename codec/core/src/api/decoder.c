@@ -12,18 +12,21 @@
 static void describe_header(const Container *container, IsthmusInfo *info) {
     const Header *header = &container->header;
     const int is_photo = header->coding == ISTHMUS_CODING_PHOTO;
-    *info = (IsthmusInfo){.coding = header->coding,
-                          .width = header->width,
-                          .height = header->height,
-                          .channels = header->channels,
-                          .maximum = header->is_deep ? 65535 : 255,
-                          .max_error = is_photo                                ? -1
-                                       : header->coding == ISTHMUS_CODING_JPEG ? 0
-                                                                               : header->parameter,
-                          .has_palette = isth_lists_chunk(container, CHUNK_PALETTE),
-                          .is_original = header->coding == ISTHMUS_CODING_JPEG && !header->parameter,
-                          .size = container->size};
-    if (header->coding != ISTHMUS_CODING_GRAPHICS) isth_id_as_text(info->model_id, header->model_id);
+    const int is_reversible = isth_lists_chunk(container, CHUNK_PIECES);
+    *info = (IsthmusInfo){
+        .coding = is_reversible ? ISTHMUS_CODING_REVERSIBLE : header->coding,
+        .width = header->width,
+        .height = header->height,
+        .channels = header->channels,
+        .maximum = header->is_deep ? 65535 : 255,
+        .max_error = is_photo                                ? -1
+                     : header->coding == ISTHMUS_CODING_JPEG ? 0
+                                                             : header->parameter,
+        .has_palette = isth_lists_chunk(container, CHUNK_PALETTE),
+        .is_original = is_reversible || (header->coding == ISTHMUS_CODING_JPEG && !header->parameter),
+        .has_picture = header->coding != ISTHMUS_CODING_REVERSIBLE,
+        .size = container->size};
+    if (has_model(header->coding)) isth_id_as_text(info->model_id, header->model_id);
     for (int i = 0; i < SEGMENTS; i++)
         info->prefix_sizes[i] = container->segment_ends[SEGMENTS - 1 - i * is_photo];
 }
@@ -49,7 +52,7 @@ static int describe_parts(const Context *context, const Container *container, Is
         info->finest_scale = segments == SEGMENTS && (palette || !info->has_palette) &&
                              (maximum || !isth_lists_chunk(container, CHUNK_MAXIMUM));
     if (has_alpha(info->channels))
-        info->finest_alpha_scale = info->coding == ISTHMUS_CODING_GRAPHICS || info->has_palette
+        info->finest_alpha_scale = container->header.coding == ISTHMUS_CODING_GRAPHICS || info->has_palette
                                        ? info->finest_scale
                                        : isth_finest_alpha_scale(container);
     return isth_describe_metadata(context, container, info);
@@ -94,9 +97,16 @@ static int level_of(int scale) {
     return level;
 }
 
+int isth_fail_for_no_picture(const Context *context) {
+    return isth_fail(
+        context, ISTHMUS_UNSUPPORTED,
+        "the file holds another file byte for byte, with no picture to show: use restore to get that back");
+}
+
 static int set_out(const IsthmusDecoder *decoder, int scale, Picture *picture) {
     const Context *context = &decoder->handle.context;
     const IsthmusInfo *info = &decoder->info;
+    if (!info->has_picture) return isth_fail_for_no_picture(context);
     if (level_of(scale) == SEGMENTS)
         return isth_fail(context, ISTHMUS_BAD_ARGUMENT, "scale must be 1, 2, 4, 8, 16 or 32, not %d", scale);
     if (!isth_check_size(context, (uint64_t)info->width, (uint64_t)info->height,
@@ -156,19 +166,12 @@ typedef struct {
     int is_direct;   /* the segments give the caller's picture as it is */
 } Plan;
 
-static int make_plan(IsthmusDecoder *decoder, const IsthmusModel *model, int scale, const Picture *picture,
-                     Plan *plan) {
-    const Context *context = &decoder->handle.context;
+static void plan_with(const IsthmusDecoder *decoder, const IsthmusModel *model, int scale,
+                      const Picture *picture, Plan *plan) {
     const IsthmusInfo *info = &decoder->info;
     const Header *header = &decoder->container.header;
-    if (info->coding == ISTHMUS_CODING_JPEG)
-        return isth_fail(context, ISTHMUS_UNSUPPORTED, "the file holds a JPEG: restore it, and decode that");
-    if (*info->model_id) {
-        model = isth_model_for_file(context, header, model ? model : decoder->opened, &decoder->opened);
-        if (!model) return 0;
-    }
     const int coded_scale = info->coding == ISTHMUS_CODING_PHOTO ? scale : 1;
-    const int holds_alpha = info->coding == ISTHMUS_CODING_GRAPHICS && has_alpha(info->channels);
+    const int holds_alpha = header->coding == ISTHMUS_CODING_GRAPHICS && has_alpha(info->channels);
     const int colours = header->is_neutral ? 1 : colours_of(info->channels);
     *plan =
         (Plan){decoder,
@@ -183,6 +186,19 @@ static int make_plan(IsthmusDecoder *decoder, const IsthmusModel *model, int sca
     const int hides_colour = plan->reads_alpha && isth_find_chunk(&decoder->container, CHUNK_HIDDEN_COLOUR);
     plan->is_direct = scale == coded_scale && !hides_colour && picture->channels == plan->coded.channels &&
                       picture->maximum == info->maximum;
+}
+
+static int make_plan(IsthmusDecoder *decoder, const IsthmusModel *model, int scale, const Picture *picture,
+                     Plan *plan) {
+    const Context *context = &decoder->handle.context;
+    const Header *header = &decoder->container.header;
+    if (header->coding == ISTHMUS_CODING_JPEG)
+        return isth_fail(context, ISTHMUS_UNSUPPORTED, "the file holds a JPEG: restore it, and decode that");
+    if (has_model(header->coding)) {
+        model = isth_model_for_file(context, header, model ? model : decoder->opened, &decoder->opened);
+        if (!model) return 0;
+    }
+    plan_with(decoder, model, scale, picture, plan);
     return 1;
 }
 
@@ -272,6 +288,13 @@ static uint64_t memory_to_decode(IsthmusDecoder *decoder, const IsthmusModel *mo
     if (!set_out(decoder, scale, &picture)) return 0;
     if (!make_plan(decoder, model, scale, &picture, &plan)) return 0;
     return decoding_memory(&decoder->handle.context, &plan);
+}
+
+uint64_t isth_memory_to_decode_exactly(const Context *context, const IsthmusDecoder *decoder,
+                                       const Picture *picture) {
+    Plan plan;
+    plan_with(decoder, NULL, 1, picture, &plan);
+    return decoding_memory(context, &plan);
 }
 
 IsthmusStatus isthmus_memory_to_decode(IsthmusDecoder *decoder, const IsthmusModel *model, int scale,

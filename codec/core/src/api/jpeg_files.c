@@ -1,7 +1,6 @@
 /* The part of isthmus.h that keeps JPEG files whole. */
 #include <string.h>
 
-#include "api/decoder.h"
 #include "container/metadata.h"
 #include "jpeg/jpeg.h"
 
@@ -119,51 +118,4 @@ IsthmusStatus isthmus_store_jpeg(IsthmusStoredJpeg **result, const IsthmusJpeg *
 
 void isthmus_stored_jpeg_close(IsthmusStoredJpeg *stored) {
     isth_close_handle(stored ? stored->owner : NULL);
-}
-
-static int check_restorable(const IsthmusDecoder *decoder) {
-    const Context *context = &decoder->handle.context;
-    const IsthmusInfo *info = &decoder->info;
-    if (info->coding != ISTHMUS_CODING_JPEG)
-        return isth_fail(context, ISTHMUS_BAD_ARGUMENT,
-                         "the file does not hold a JPEG, and only those come back byte for byte");
-    if (!info->finest_scale)
-        return isth_fail(context, ISTHMUS_DAMAGED, "the file is cut short: a JPEG needs its first %llu bytes",
-                         (unsigned long long)info->prefix_sizes[0]);
-    return isth_check_size(context, (uint64_t)info->width, (uint64_t)info->height,
-                           context->settings->max_pixels);
-}
-
-static uint64_t restoring_memory(const Context *context, const void *argument) {
-    const Container *container = argument;
-    return SMALL_ALLOCATIONS + isth_metadata_reading_memory(context, container) +
-           isth_jpeg_restoring_memory(context, container->segments[SEGMENTS - 1], &container->header);
-}
-
-static int restore(IsthmusDecoder *decoder, const IsthmusModel *model, Writer *file) {
-    const Container *container = &decoder->container;
-    if (!check_restorable(decoder)) return 0;
-    model = isth_model_for_file(file->context, &container->header, model ? model : decoder->opened,
-                                &decoder->opened);
-    if (!model) return 0;
-    if (!isth_fit_memory(&decoder->handle, restoring_memory, container)) return 0;
-    return isth_decode_jpeg(file, model, container->segments[SEGMENTS - 1], &container->header);
-}
-
-IsthmusStatus isthmus_memory_to_restore(IsthmusDecoder *decoder, uint64_t *bytes, IsthmusError *error) {
-    *bytes = check_restorable(decoder) ? restoring_memory(&decoder->handle.context, &decoder->container) : 0;
-    return isth_finish(&decoder->handle, error);
-}
-
-IsthmusStatus isthmus_restored_size(IsthmusDecoder *decoder, uint64_t *size, IsthmusError *error) {
-    const Bytes stream = decoder->container.segments[SEGMENTS - 1];
-    *size = check_restorable(decoder) ? isth_jpeg_restored_size(&decoder->handle.context, stream) : 0;
-    return isth_finish(&decoder->handle, error);
-}
-
-IsthmusStatus isthmus_restore(IsthmusDecoder *decoder, const IsthmusModel *model, IsthmusBytes *jpeg,
-                              IsthmusError *error) {
-    Writer file = {.context = &decoder->handle.context};
-    *jpeg = restore(decoder, model, &file) ? written(&file) : (Bytes){NULL, 0};
-    return isth_finish(&decoder->handle, error);
 }

@@ -14,7 +14,9 @@ IsthmusStatus isthmus_strip(IsthmusDecoder *decoder, IsthmusBytes *file, Isthmus
         is_partial |= chunk->is_missing;
     }
     Writer writer = {.context = context};
-    if (is_partial)
+    if (!decoder->info.has_picture)
+        isth_fail_for_no_picture(context);
+    else if (is_partial)
         isth_fail(context, ISTHMUS_DAMAGED, "the file is cut short: it stops inside its picture");
     else if (whole->header.coding == ISTHMUS_CODING_JPEG)
         isth_fail(context, ISTHMUS_UNSUPPORTED, "the file holds a JPEG, whose metadata lies inside it");

@@ -11,4 +11,5 @@ _Static_assert(sizeof(IsthmusInfo) == 440, "the size of IsthmusInfo is fixed");
 _Static_assert(sizeof(IsthmusSource) == 472, "the size of IsthmusSource is fixed");
 _Static_assert(sizeof(IsthmusOptions) == 160, "the size of IsthmusOptions is fixed");
 _Static_assert(sizeof(IsthmusJpeg) == 104, "the size of IsthmusJpeg is fixed");
+_Static_assert(sizeof(IsthmusPiece) == 168, "the size of IsthmusPiece is fixed");
 #endif

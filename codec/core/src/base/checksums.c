@@ -13,14 +13,37 @@ uint32_t isth_crc16(IsthmusBytes bytes) {
     return crc;
 }
 
-uint32_t isth_crc32(IsthmusBytes bytes) {
-    uint32_t table[256] = {0}, crc = 0xFFFFFFFF, power = 1;
+/* A CRC-32 is a polynomial, with its constant term in the top bit. */
+static uint32_t times_x(uint32_t value) { return value >> 1 ^ (value & 1 ? 0xEDB88320 : 0); }
+
+uint32_t isth_extend_crc32(uint32_t first, IsthmusBytes bytes) {
+    uint32_t table[256] = {0}, crc = ~first, power = 1;
     for (int bit = 128; bit; bit >>= 1) { /* a CRC is linear, so single bits give the rest */
-        power = power >> 1 ^ (power & 1 ? 0xEDB88320 : 0);
+        power = times_x(power);
         for (int rest = 0; rest < 256; rest += 2 * bit) table[rest + bit] = table[rest] ^ power;
     }
     for (size_t i = 0; i < bytes.size; i++) crc = crc >> 8 ^ table[(crc ^ bytes.data[i]) & 0xFF];
     return ~crc;
+}
+
+uint32_t isth_crc32(IsthmusBytes bytes) { return isth_extend_crc32(0, bytes); }
+
+static uint32_t multiply(uint32_t a, uint32_t b) {
+    uint32_t product = 0;
+    for (uint32_t term = 0x80000000; term; term >>= 1) {
+        if (a & term) product ^= b;
+        b = times_x(b);
+    }
+    return product;
+}
+
+/* Each byte that follows the first run multiplies its CRC by x^8. */
+uint32_t isth_join_crc32(uint32_t first, uint32_t second, uint64_t second_size) {
+    for (uint32_t power = 0x80000000 >> 8; second_size; second_size /= 2) {
+        if (second_size % 2) first = multiply(first, power);
+        power = multiply(power, power);
+    }
+    return first ^ second;
 }
 
 /* ---- SHA-256, as FIPS 180-4 defines it ---- */

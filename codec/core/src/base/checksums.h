@@ -6,6 +6,10 @@
 
 uint32_t isth_crc16(IsthmusBytes bytes);
 uint32_t isth_crc32(IsthmusBytes bytes);
+/* The CRC-32 of two runs of bytes together, from the first's and the second itself, or from both of theirs.
+ */
+uint32_t isth_extend_crc32(uint32_t first, IsthmusBytes bytes);
+uint32_t isth_join_crc32(uint32_t first, uint32_t second, uint64_t second_size);
 
 typedef struct {
     uint32_t state[8];

@@ -81,7 +81,7 @@ void isth_id_as_text(char text[ISTHMUS_ID_SIZE], const uint8_t id[ID_BYTES]) {
 static int is_supported(const Context *context, uint32_t form, const Container *container) {
     const int coding = (int)(form >> 5), depth = (int)(form >> 3 & 3);
     const int may_be_deep = coding == ISTHMUS_CODING_LOSSLESS || coding == ISTHMUS_CODING_GRAPHICS;
-    if (coding > ISTHMUS_CODING_JPEG)
+    if (coding > ISTHMUS_CODING_REVERSIBLE)
         return isth_fail(context, ISTHMUS_UNSUPPORTED, "the file uses a newer way of coding (%d)" UPGRADE,
                          coding);
     if (depth > may_be_deep)
@@ -94,6 +94,17 @@ static int is_supported(const Context *context, uint32_t form, const Container *
     return 1;
 }
 
+/* docs/reversible-coding.md, section 1. */
+static int suits_pieces(const Container *container, const uint64_t sizes[MAX_PARTS]) {
+    const Header *header = &container->header;
+    if (!isth_lists_chunk(container, CHUNK_PIECES)) return header->coding != ISTHMUS_CODING_REVERSIBLE;
+    const Chunk *last = container->chunks + container->chunk_count - 1;
+    if (last->kind != CHUNK_PIECES || last->position != SEGMENTS || header->parameter) return 0;
+    if (header->coding == ISTHMUS_CODING_REVERSIBLE)
+        return header->width == 1 && header->height == 1 && header->channels == 1 && !sizes[SEGMENTS - 1];
+    return header->coding == ISTHMUS_CODING_LOSSLESS || header->coding == ISTHMUS_CODING_GRAPHICS;
+}
+
 static int is_consistent(const Container *container, const uint64_t sizes[MAX_PARTS]) {
     static const uint8_t NO_MODEL[ID_BYTES] = {0};
     const Header *header = &container->header;
@@ -103,7 +114,8 @@ static int is_consistent(const Container *container, const uint64_t sizes[MAX_PA
     for (int i = 0; i < SEGMENTS - 1; i++)
         if (coding != ISTHMUS_CODING_PHOTO && sizes[i]) return 0;
     if (header->is_neutral && header->channels < 3) return 0;
-    if (coding == ISTHMUS_CODING_GRAPHICS && memcmp(header->model_id, NO_MODEL, ID_BYTES)) return 0;
+    if (!has_model(coding) && memcmp(header->model_id, NO_MODEL, ID_BYTES)) return 0;
+    if (!suits_pieces(container, sizes)) return 0;
     if (coding == ISTHMUS_CODING_JPEG && (has_alpha(header->channels) || header->parameter > 1)) return 0;
 
     const int has_palette = isth_lists_chunk(container, CHUNK_PALETTE);
@@ -178,6 +190,8 @@ static int read_header(const Context *context, Bytes file, Container *container,
     header->channels = (int)(form & 3) + 1;
     header->is_neutral = form >> 2 & 1;
     header->is_deep = form >> 3 & 1;
+    header->width = width > INT32_MAX ? INT32_MAX : (int)width;
+    header->height = height > INT32_MAX ? INT32_MAX : (int)height;
     if (!version || !width || !height || !is_consistent(container, sizes))
         return isth_fail(context, ISTHMUS_DAMAGED, "the file is damaged: its header contradicts itself");
     if (header->coding == ISTHMUS_CODING_PHOTO && header->parameter > ISTHMUS_MAX_STEP)
@@ -185,12 +199,11 @@ static int read_header(const Context *context, Bytes file, Container *container,
                          "the file is damaged: its step code is %d, and the largest is %d", header->parameter,
                          ISTHMUS_MAX_STEP);
     if (!isth_check_size(context, width, height, UINT64_MAX)) return 0;
-    header->width = (int)width;
-    header->height = (int)height;
 
     int parts[MAX_PARTS];
     container->size = container->header_size = file.size - reader.rest.size;
     for (int i = 0, count = file_order(container, parts); i < count; i++) {
+        container->last_part_start = container->size;
         container->size += sizes[parts[i]] + (uint64_t)check_size_for(sizes[parts[i]], i == count - 1);
         if (parts[i] < SEGMENTS) container->segment_ends[parts[i]] = container->size;
     }
@@ -237,27 +250,28 @@ int isth_read_container(const Context *context, Bytes file, int is_partial, Cont
     return 1;
 }
 
-static void write_entries(Writer *writer, const Chunk *chunks, int count) {
+/* The last is `more` bytes longer than its payload. */
+static void write_entries(Writer *writer, const Chunk *chunks, int count, uint64_t more) {
     for (const Chunk *chunk = chunks; chunk < chunks + count; chunk++) {
         isth_write_integer(writer, (uint32_t)(chunk->position << KIND_BITS | chunk->kind), 1);
-        isth_write_varint(writer, chunk->payload.size);
+        isth_write_varint(writer, chunk->payload.size + (chunk == chunks + count - 1 ? more : 0));
     }
 }
 
-static void write_chunk_list(Writer *writer, const Container *container) {
+static void write_chunk_list(Writer *writer, const Container *container, uint64_t more) {
     const int count = container->chunk_count;
     const int first = count > FIRST_ENTRIES ? FIRST_ENTRIES - 1 : count;
-    write_entries(writer, container->chunks, first);
+    write_entries(writer, container->chunks, first, first < count ? 0 : more);
     if (first < count) {
         isth_write_integer(writer, CONTINUATION, 1);
         isth_write_varint(writer, (uint64_t)(count - first));
         isth_write_integer(writer, isth_crc16(written(writer)), 2);
-        write_entries(writer, container->chunks + first, count - first);
+        write_entries(writer, container->chunks + first, count - first, more);
     }
     isth_write_integer(writer, isth_crc16(written(writer)), 2);
 }
 
-int isth_write_container(Writer *writer, const Container *container) {
+int isth_write_open_container(Writer *writer, const Container *container, uint64_t more) {
     const Header *header = &container->header;
     int parts[MAX_PARTS];
     const int count = file_order(container, parts);
@@ -275,13 +289,17 @@ int isth_write_container(Writer *writer, const Container *container) {
     isth_write_varint(writer, (uint64_t)header->width);
     isth_write_varint(writer, (uint64_t)header->height);
     for (int i = 0; i < SEGMENTS; i++) isth_write_varint(writer, container->segments[i].size);
-    write_chunk_list(writer, container);
+    write_chunk_list(writer, container, more);
     for (int i = 0; i < count; i++) {
         const Bytes payload = payload_of(container, parts[i]);
-        const int is_last = i == count - 1;
         isth_write_bytes(writer, payload);
-        isth_write_integer(writer, check_of(written(writer), payload, is_last),
-                           check_size_for(payload.size, is_last));
+        if (i < count - 1) isth_write_integer(writer, isth_crc16(payload), check_size_for(payload.size, 0));
     }
+    return !has_failed(writer->context);
+}
+
+int isth_write_container(Writer *writer, const Container *container) {
+    if (isth_write_open_container(writer, container, 0))
+        isth_write_integer(writer, isth_crc32(written(writer)), 4);
     return !has_failed(writer->context);
 }

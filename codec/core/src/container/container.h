@@ -29,6 +29,7 @@ typedef enum {
     CHUNK_GRAPHICS_ALPHA,
     CHUNK_PALETTE,
     CHUNK_MAXIMUM,
+    CHUNK_PIECES,
     FIRST_UNKNOWN_CRITICAL,
     CONTINUATION = 31 /* not a chunk: the header lists more of them */
 } ChunkKind;
@@ -45,6 +46,12 @@ typedef struct {
     uint8_t model_id[ID_BYTES];
 } Header;
 
+/* In a header, the reversible coding stands for a file with no picture. One with a picture has that picture's
+ * coding, and either has the pieces chunk. */
+static inline int has_model(IsthmusCoding coding) {
+    return coding != ISTHMUS_CODING_GRAPHICS && coding != ISTHMUS_CODING_REVERSIBLE;
+}
+
 typedef struct {
     int kind;
     int position; /* how many segments come before it */
@@ -59,7 +66,7 @@ typedef struct {
     int chunk_count;
     /* The reader's findings. */
     int segment_count; /* fewer than SEGMENTS in a partial file */
-    uint64_t header_size, size, segment_ends[SEGMENTS];
+    uint64_t header_size, size, segment_ends[SEGMENTS], last_part_start;
 } Container;
 
 /* Reads and verifies the header alone. Parts get their sizes, and no data. */
@@ -67,6 +74,9 @@ int isth_read_header(const Context *context, Bytes file, Container *container);
 /* Verifies a file and splits it up, with no copy. A partial one may stop anywhere (section 8). */
 int isth_read_container(const Context *context, Bytes file, int is_partial, Container *container);
 int isth_write_container(Writer *writer, const Container *container);
+/* The same, for a file whose last part is a chunk that has `more` bytes still to come. The caller writes
+ * those, and then the CRC-32. */
+int isth_write_open_container(Writer *writer, const Container *container, uint64_t more);
 
 /* Whether the header lists this kind; and its chunk, if it does and the file reaches it. */
 int isth_lists_chunk(const Container *container, ChunkKind kind);

@@ -32,7 +32,7 @@ static const Field FIELDS[] = {
 
 int isth_is_private(int kind) {
     return kind == CHUNK_EXIF || kind == CHUNK_XMP || kind == CHUNK_NOTES || kind == CHUNK_DIGEST ||
-           (kind >= FIRST_UNKNOWN_SKIPPABLE && kind < CRITICAL);
+           kind == CHUNK_PIECES || (kind >= FIRST_UNKNOWN_SKIPPABLE && kind < CRITICAL);
 }
 
 void isthmus_strip_metadata(IsthmusMetadata *metadata) {
