@@ -18,7 +18,8 @@ def _pictures(folder: Path) -> list[np.ndarray]:
     for path in sorted(folder.rglob("*.png")):
         with Image.open(path) as image:
             colours = "L" if image.mode in ("1", "L", "LA") else "RGB"
-            pictures.append(np.atleast_3d(image.convert(colours + "A" * image.has_transparency_data)))
+            samples = np.asarray(image.convert(colours + "A" * image.has_transparency_data))
+        pictures.append(np.atleast_3d(samples))
     if not pictures:
         raise click.UsageError(f"{folder} holds no PNG files")
     return pictures

@@ -35,7 +35,7 @@ def released() -> np.ndarray:
 def draw_crops(pictures: Sequence[np.ndarray], rng: np.random.Generator) -> Iterator[Crop]:
     """Without end. Pictures are uint8, [height, width, channels]."""
     while True:
-        picture, side = pictures[rng.integers(len(pictures))], rng.choice(_SIDES)
+        picture, side = pictures[int(rng.integers(len(pictures)))], rng.choice(_SIDES)
         top, left = (rng.integers(max(length - side, 0) + 1) for length in picture.shape[:2])
         yield Crop(picture[top : top + side, left : left + side].copy(), int(rng.choice(_BOUNDS)))
 

@@ -103,13 +103,14 @@ typedef struct {
     /* Searched whenever no model is given; the built-in ones by default. Each tune's default comes last. */
     const IsthmusModelFile *models;
     int model_count;
+    void *unused; /* for programs that list the fields in order, and end with a NULL here */
 
     int texture; /* 1 by default. With 0, a lossy photograph is coded or decoded with no synthetic texture. */
     /* The most bytes that a decoder, an encoder or any other call may hold; 0, the default, for no limit.
      * See "Memory", below. */
     uint64_t max_memory;
 
-    uint64_t reserved[16];
+    uint64_t reserved[14];
 } IsthmusSettings;
 
 ISTHMUS_API void isthmus_default_settings(IsthmusSettings *settings);

@@ -73,7 +73,8 @@ int main(void) {
                            defaults.inflate,
                            defaults.deflate,
                            NULL,
-                           0},
+                           0,
+                           NULL},
         &(IsthmusSource){picture, {none, none, none, NULL, 0, none, none, 45455, {0}, {0}, {0}}, none, 0, 0},
         &(IsthmusOptions){ISTHMUS_GRAPHICS, 75, -1, 0, NULL});
     store(&(IsthmusJpeg){jpeg_file, none, 0, 1});
