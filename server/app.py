@@ -7,20 +7,31 @@ from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
 import isthmus
-from isthmus.server import headers, images, page, problems, replies, routes, static_files
+from isthmus.server import images, page, problems, replies, routes, static_files
 from isthmus.server.access_log import AccessLog
+from isthmus.server.admission import headers
+from isthmus.server.admission.pool import Pool
+from isthmus.server.admission.transfer import TransferLimits
+from isthmus.server.admission.waiting_room import WaitingRoom
+from isthmus.server.caching import RecentResults
 from isthmus.server.catalogue import Catalogue
 from isthmus.server.metrics import Metrics
-from isthmus.server.pool import Pool
 from isthmus.server.service import Service
 from isthmus.server.settings import Settings
-from isthmus.server.transfer import TransferLimits
 
 
 def create_app(settings: Settings) -> FastAPI:
     metrics = Metrics()
-    reader = headers.HeaderReader(settings.max_pixels, settings.workers + settings.queue)
-    service = Service(settings, Catalogue(settings.models), metrics, Pool(settings, metrics), reader)
+    reader = headers.HeaderReader(settings.workers + settings.queue)
+    service = Service(
+        settings,
+        Catalogue(settings.models),
+        metrics,
+        Pool(settings, metrics),
+        reader,
+        WaitingRoom(settings, metrics),
+        RecentResults(settings.image_cache),
+    )
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -58,7 +69,7 @@ def create_app(settings: Settings) -> FastAPI:
             CORSMiddleware,
             allow_origins=settings.allowed_origins,
             allow_methods=["GET", "HEAD", "POST"],
-            allow_headers=["Authorization", "Content-Type", "If-None-Match"],
+            allow_headers=["Authorization", "Content-Type", "If-Match", "If-None-Match"],
             expose_headers=[*replies.HEADERS, "ETag", "Retry-After"],
         )
     app.add_middleware(AccessLog, metrics=metrics)

@@ -57,8 +57,8 @@ def serve(host: str | None, port: int | None) -> None:
 def configure(settings: "Settings") -> "uvicorn.Config":
     import uvicorn
 
+    from isthmus.server.admission.connection import Connection
     from isthmus.server.app import create_app
-    from isthmus.server.connection import Connection
 
     return uvicorn.Config(
         create_app(settings),

@@ -1,40 +1,37 @@
 """GET /v1/images: the pictures of a stored folder, for browsers and for the caches in front of them."""
 
-import hashlib
-import io
-import re
+from dataclasses import replace
 from functools import partial
-from typing import Annotated, BinaryIO
+from typing import Annotated
 
-import PIL
 from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
 
 import isthmus
+from isthmus.errors import LimitError
 from isthmus.format import container
 from isthmus.format.container import Header
 from isthmus.format.limits import check_dimensions
-from isthmus.format.models import Model
 from isthmus.format.signatures import MEDIA_TYPE
-from isthmus.pictures import delivery
-from isthmus.pictures.delivery import Rendition
+from isthmus.pictures.delivery import ORIGINAL, Rendition
 from isthmus.pictures.output import FORMATS
-from isthmus.server import problems, replies
+from isthmus.server import caching, links, problems, replies, store
+from isthmus.server.admission.connection import until_client_leaves
 from isthmus.server.api_key import require_key_unless_public
+from isthmus.server.caching import Chosen
 from isthmus.server.negotiation import Accept
-from isthmus.server.schemas import ImageOptions
-from isthmus.server.service import CurrentService, refuse_repeated_options
+from isthmus.server.replies import Result
+from isthmus.server.schemas import CompressOptions, ImageOptions, refuse_repeated
+from isthmus.server.service import CurrentService, Service
 from isthmus.server.settings import Settings
-from isthmus.server.store import open_picture
+from isthmus.server.store import Stored
 
 _ROUTE = "/v1/images/{path:path}"
 _PHOTO_QUALITIES = {"avif": 60, "webp": 80, "jpeg": 82}
-_VERSIONS = isthmus.__version__, PIL.__version__  # another release may write other bytes
-_TAIL_BYTES = 16
 
-router = APIRouter(dependencies=[Depends(require_key_unless_public), Depends(refuse_repeated_options)])
+router = APIRouter(dependencies=[Depends(require_key_unless_public)])
 
 
-@router.head(_ROUTE, include_in_schema=False)
+@router.head(_ROUTE, include_in_schema=False, dependencies=[refuse_repeated(ImageOptions)])
 @router.get(
     _ROUTE,
     response_class=Response,
@@ -42,98 +39,121 @@ router = APIRouter(dependencies=[Depends(require_key_unless_public), Depends(ref
         "The picture.", [*(output.media_type for output in FORMATS.values()), MEDIA_TYPE], named=False
     )
     | {304: {"description": "`If-None-Match` has the picture's `ETag`."}}
-    | problems.described(401, 404, 406, 413, 415, 422, 503),
+    | problems.described(401, 403, 404, 406, 412, 413, 415, 422, 503),
+    dependencies=[refuse_repeated(ImageOptions)],
 )
 async def image(
     request: Request,
-    path: Annotated[str, Path(description="Such as `2024/a.jpg`, for the file `2024/a.jpg.isth`.")],
+    path: Annotated[str, Path(description="`2024/a.jpg` finds `2024/a.jpg.isth`, or else `2024/a.isth`.")],
     options: Annotated[ImageOptions, Query()],
     service: CurrentService,
 ) -> Response:
     """Send a picture from the folder `ISTHMUS_ROOT`, in a format that the client shows."""
-    settings, pool = service.settings, service.pool
+    links.check(request, path, options, service.settings)
+    try:
+        return await _answer(request, path, options, service)
+    except store.Replaced:  # while the request waited
+        return await _answer(request, path, options, service)
+
+
+async def _answer(request: Request, path: str, options: ImageOptions, service: Service) -> Response:
+    settings = service.settings
     if settings.root is None:
         raise HTTPException(404, "this service has no folder of pictures; ISTHMUS_ROOT sets one")
-    with await pool.inspect(partial(open_picture, settings.root, path)) as file:
-        start, end, size = await pool.inspect(partial(_ends, file))
-        header = container.read_header(start)
-        check_dimensions(header.width, header.height, settings.max_pixels)
-        rendition = _rendition(header, options, Accept(request), strip=not settings.send_metadata)
-        # The file ends in a checksum of all of it. So replicas agree on the tag, whatever their dates.
-        identity = start, end, size, rendition, settings.send_metadata, _VERSIONS
-        tag = f'"{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}"'
-        caching = {"ETag": tag, **_caching(settings, negotiated=options.format is None)}
-        if _has_tag(request, tag):
-            return Response(status_code=304, headers=caching)
-        hides_jpeg_tags = header.coding == "jpeg" and not settings.send_metadata
-        if rendition or hides_jpeg_tags:
-            pool.refuse_if_full()
-        await request.state.transfer.take(size, "the stored file")
-        data = await pool.inspect(partial(file.read, size))
+    stored = await service.pool.inspect(partial(store.find, settings.root, path))
+    if stored.size > settings.max_bytes:
+        raise LimitError(f"the stored file is over the limit of {settings.max_bytes:,} bytes")
+    header = container.read_header(stored.start)
+    check_dimensions(header.width, header.height, settings.max_pixels)
 
-    if rendition:
-        reply = await service.decompress(request, data, rendition)
-    elif hides_jpeg_tags:
-        work = partial(_without_tags, data, service.model_for(header), settings.max_pixels)
-        outcome = await service.run(request, header.size_at(1), work)
-        reply = replies.file_reply(
-            outcome.value, MEDIA_TYPE, header.size_at(1), size, header.model_id, outcome
-        )
+    rendition, chosen = _choose(header, options, Accept(request), settings, by_name=path == stored.name)
+    tag = caching.tag_of(stored, rendition, settings.send_metadata)
+    for_caches = caching.headers(settings, tag, chosen)
+    if caching.client_has(request, tag):
+        return Response(status_code=304, headers=for_caches)
+    if rendition or (header.coding == "jpeg" and header.is_original and not settings.send_metadata):
+        reply = await _made_once(request, service, stored, rendition)
     else:
-        stored = await pool.inspect(partial(_as_stored, data, settings.send_metadata))
-        reply = replies.file_reply(stored, MEDIA_TYPE, header.size_at(1), size, header.model_id)
-    reply.headers.update(caching)
+        await request.state.transfer.take(stored.size)
+        file = await service.pool.inspect(partial(_as_stored, stored, settings.send_metadata))
+        reply = replies.file_reply(Result(file, MEDIA_TYPE, header.size_at(1), stored.size, header.model_id))
+    reply.headers.update(for_caches)
     return reply
 
 
-def _ends(file: BinaryIO) -> tuple[bytes, bytes, int]:
-    """The first bytes, the last, and the size."""
-    start, size = file.read(container.MAX_HEADER_BYTES), file.seek(0, io.SEEK_END)
-    file.seek(max(0, size - _TAIL_BYTES))
-    end = file.read(_TAIL_BYTES)
-    file.seek(0)
-    return start, end, size
+def _choose(
+    header: Header, options: ImageOptions, accept: Accept, settings: Settings, *, by_name: bool
+) -> tuple[Rendition | None, Chosen]:
+    """What to send, with None for the stored file itself. `by_name` says that the link ends in its name."""
+    rendition = Rendition(
+        "png",  # until one is chosen, which depends on the size
+        strip=not settings.send_metadata,
+        compact=True,
+        texture=False,  # Grain is what the formats below spend most bytes on.
+        **options.model_dump(mode="json", exclude={"format", "v", "sig"}),
+    )
+    size, graphics = rendition.size(header), header.coding == "graphics"
+    is_whole = size == header.size_at(1)
+    if options.format:
+        is_kept = graphics or (header.coding == options.format == "jpeg" and is_whole)
+        return _in_format(rendition, str(options.format), is_kept), Chosen.BY_THE_LINK
+
+    as_it_is = is_whole and options.quality is None
+    if as_it_is and by_name:
+        return None, Chosen.BY_THE_LINK
+    # The stored file has the whole picture, which a link to a smaller size must not unlock.
+    if accept.wants_stored(as_it_is=as_it_is) and (as_it_is or not settings.restricts_links):
+        return None, Chosen.FOR_ANOTHER_CLIENT
+    lossy = accept.best_lossy(max(size), alpha=header.has_alpha)
+    suited = accept.best_lossless(max(size)) if graphics else lossy
+    if suited is None:
+        return _in_format(rendition, accept.best_of_all(max(size)), graphics), Chosen.FOR_ANOTHER_CLIENT
+    if graphics and options.quality is None and lossy in _PHOTO_QUALITIES:
+        rendition = replace(rendition, lossy_rival=(lossy, _PHOTO_QUALITIES[lossy]))
+    return _in_format(rendition, suited, graphics), Chosen.FOR_A_BROWSER
 
 
-def _rendition(header: Header, options: ImageOptions, accept: Accept, *, strip: bool) -> Rendition | None:
-    """None for the stored file itself."""
-    full_size, graphics = header.size_at(1), header.coding == "graphics"
-    size = delivery.fit_inside(full_size, options.width, options.height)
-    if options.format is None and accept.wants_stored(as_it_is=size == full_size and options.quality is None):
-        return None
-    format = options.format or accept.best_for_the_web(max(size), graphics=graphics, alpha=header.has_alpha)
-    is_kept = graphics or (header.coding == options.format == "jpeg" and size == full_size)
-    quality = _PHOTO_QUALITIES.get(format) if options.quality is None and not is_kept else options.quality
-    return Rendition(str(format), 1, options.width, options.height, quality, strip, compact=True)
+def _in_format(rendition: Rendition, format: str, is_kept_exact: bool) -> Rendition:
+    if rendition.quality is None and not is_kept_exact:
+        return replace(rendition, format=format, quality=_PHOTO_QUALITIES.get(format))
+    return replace(rendition, format=format)
 
 
-def _as_stored(data: bytes, with_metadata: bool) -> bytes:
+async def _made_once(
+    request: Request, service: Service, stored: Stored, rendition: Rendition | None
+) -> Response:
+    name = stored, rendition
+
+    async def make() -> Result:
+        if rendition:
+            result = await service.render(stored.read, rendition, has_waited=True)
+        else:
+            result = await _without_tags(service, stored)
+        service.recent.keep(name, result)
+        return result
+
+    if result := service.recent.get(name):
+        service.metrics.image_cache_hits.inc()
+        reply = replies.file_reply(result)
+        reply.headers["Server-Timing"] = "cache;desc=hit"
+    else:
+        async with until_client_leaves(request):
+            result = await service.waiting_room.wait_for(name, make)
+        reply = replies.file_reply(result)
+    request.state.transfer.holds = result
+    return reply
+
+
+def _as_stored(stored: Stored, with_metadata: bool) -> bytes:
+    data = stored.read()
     if not with_metadata:
         return container.without_metadata(data)
     isthmus.info(data)  # so that no cache keeps a damaged file
     return data
 
 
-def _without_tags(data: bytes, model: Model | None, max_pixels: int, threads: int) -> bytes:
+async def _without_tags(service: Service, stored: Stored) -> Result:
     """A stored JPEG's metadata lies inside it, so it is stored afresh, with the same coefficients."""
-    if not container.File(data).header.is_original:
-        return data
-    jpeg = isthmus.restore(data, model=model, threads=threads, max_pixels=max_pixels)
-    return isthmus.compress(
-        jpeg, lossless=True, strip=True, model=model, threads=threads, max_pixels=max_pixels
-    )
-
-
-def _caching(settings: Settings, *, negotiated: bool) -> dict[str, str]:
-    audience = "public" if settings.api_key is None or settings.public_images else "private"
-    headers = {"Cache-Control": f"{audience}, max-age={settings.max_age}"}
-    # A reply to a request with no Origin lacks the CORS headers, and must not be reused for one that has it.
-    if varies := ["Accept"] * negotiated + ["Origin"] * bool(settings.allowed_origins):
-        headers["Vary"] = ", ".join(varies)
-    return headers
-
-
-def _has_tag(request: Request, tag: str) -> bool:
-    """RFC 9110's weak comparison, since proxies put `W/` before a tag."""
-    sent = ",".join(request.headers.getlist("if-none-match"))
-    return sent.strip() == "*" or tag in re.findall(r'"[^"]*"', sent)
+    jpeg = await service.render(stored.read, Rendition(ORIGINAL), has_waited=True)
+    keywords = service.keywords_for(CompressOptions(lossless=True, strip=True))
+    return replace(await service.compress(jpeg.file, keywords, has_waited=True), input_size=stored.size)

@@ -71,9 +71,16 @@ def at_size(
     growth = image.width * image.height / (sample.width * sample.height)
     quality, file = _search(on_whole, on_sample, growth, size)
     fit = _fit(len(file), size, quality)
-    if format == "webp" and (graphics or fit == "largest"):
+
+    def lossless_may_compete() -> bool:
+        """It is slow on a large photograph. A sample says little about graphics, whose parts repeat."""
+        if graphics or fit == "largest":
+            return True
+        return growth * len(save(sample, lossless=True)) <= 2 * max(size, len(file))
+
+    if format == "webp" and lossless_may_compete():
         exact = save(image, lossless=True)
-        if len(exact) <= size * (1 + _SAME):
+        if len(exact) <= size * (1 + _SAME) or abs(len(exact) - size) < abs(len(file) - size):
             return Peer(exact, "lossless", _fit(len(exact), size, _TOP_QUALITY))
         if fit == "largest":
             fit = "nearest"

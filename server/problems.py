@@ -21,10 +21,12 @@ _MOST_BAD_OPTIONS = 3
 
 MEANINGS = {
     401: "The service has an API key, and the request does not carry it.",
+    403: "The link is not signed, or asks for a size that the service does not allow.",
     404: "There is no such picture, or the service has no folder of them.",
     406: "The Accept header allows none of the output formats.",
     408: "The upload stalled.",
-    413: "The body, the picture or its metadata is over a limit.",
+    412: "`If-Match` does not have the picture's `ETag`.",
+    413: "The body, the picture, its metadata or the memory that it needs is over a limit.",
     415: "The body is not a kind of file that this route reads.",
     422: "The file is damaged or needs a model that is not loaded, or an option is wrong.",
     503: "The service is full. Try again after Retry-After seconds.",

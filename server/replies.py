@@ -3,13 +3,14 @@
 import json
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import quote
 
 from fastapi import Response
 
-from isthmus.server.pool import Outcome
+from isthmus.server.admission.pool import Outcome
 
 HEADERS = {
     "Isthmus-Width": "Width of the picture in the reply, in pixels.",
@@ -24,6 +25,17 @@ HEADERS = {
 _LONGEST_NOTICE = 200  # a proxy may refuse a reply with over 4 kB of headers
 
 
+@dataclass(frozen=True, eq=False)
+class Result:
+    file: bytes
+    media_type: str
+    size: tuple[int, int]
+    input_size: int
+    model_id: str = ""
+    outcome: Outcome[Any] | None = None  # None if no worker was needed
+    extension: str = ".isth"
+
+
 def described(
     what: str, media_types: Iterable[str], named: bool = True
 ) -> dict[int | str, dict[str, object]]:
@@ -35,33 +47,33 @@ def described(
     return {200: {"description": what, "content": content, "headers": headers}}
 
 
-def file_reply(
-    file: bytes,
-    media_type: str,
-    size: tuple[int, int],
-    input_size: int,
-    model_id: str,
-    outcome: Outcome[Any] | None = None,
-) -> Response:
+def file_reply(result: Result) -> Response:
+    outcome = result.outcome
     headers = {
-        "Isthmus-Width": str(size[0]),
-        "Isthmus-Height": str(size[1]),
-        "Isthmus-Input-Size": str(input_size),
-        "Isthmus-Output-Size": str(len(file)),
+        "Isthmus-Width": str(result.size[0]),
+        "Isthmus-Height": str(result.size[1]),
+        "Isthmus-Input-Size": str(result.input_size),
+        "Isthmus-Output-Size": str(len(result.file)),
         "X-Content-Type-Options": "nosniff",
     }
-    if model_id:
-        headers["Isthmus-Model-Id"] = model_id
+    if result.model_id:
+        headers["Isthmus-Model-Id"] = result.model_id
     if outcome:
         queue, codec = 1000 * outcome.queue_seconds, 1000 * outcome.codec_seconds
         headers["Server-Timing"] = f"queue;dur={queue:.1f}, codec;dur={codec:.1f}"
     if outcome and outcome.notices:
         notices = [notice[:_LONGEST_NOTICE] for notice in outcome.notices]
         headers["Isthmus-Notices"] = json.dumps(notices)
-    return Response(file, headers=headers, media_type=media_type)
+    return Response(result.file, headers=headers, media_type=result.media_type)
 
 
-def content_disposition(name: str, extension: str) -> str:
+def file_to_save(result: Result, upload_name: str) -> Response:
+    reply = file_reply(result)
+    reply.headers["Content-Disposition"] = _content_disposition(upload_name, result.extension)
+    return reply
+
+
+def _content_disposition(name: str, extension: str) -> str:
     """RFC 6266: a plain ASCII name for old clients, and the true one beside it when they differ."""
     printable = "".join(character if character.isprintable() else " " for character in name)
     stem = PurePosixPath(printable).stem.strip(" .").encode()[:200].decode(errors="ignore")

@@ -1,21 +1,19 @@
 """The public routes. Their docstrings become the OpenAPI document."""
 
 from dataclasses import asdict, replace
-from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 import isthmus
-from isthmus.format import container
 from isthmus.format.limits import check_dimensions
 from isthmus.format.models import default_model
 from isthmus.format.signatures import MEDIA_TYPE
-from isthmus.pictures import stored_jpeg
 from isthmus.pictures.delivery import Rendition
 from isthmus.pictures.output import FORMATS
 from isthmus.server import problems, replies, upload
+from isthmus.server.admission.connection import until_client_leaves
 from isthmus.server.api_key import require_key
 from isthmus.server.negotiation import Accept
 from isthmus.server.schemas import (
@@ -26,8 +24,9 @@ from isthmus.server.schemas import (
     Health,
     ModelInfo,
     Options,
+    refuse_repeated,
 )
-from isthmus.server.service import CurrentService, refuse_repeated_options
+from isthmus.server.service import CurrentService
 
 UPLOAD_PROBLEMS = (408, 413, 415, 422, 503)
 
@@ -39,29 +38,19 @@ guarded = APIRouter(dependencies=[Depends(require_key)], responses=problems.desc
     "/v1/compress",
     response_class=Response,
     responses=replies.described("The `.isth` file.", [MEDIA_TYPE]) | problems.described(*UPLOAD_PROBLEMS),
-    dependencies=[Depends(refuse_repeated_options)],
+    dependencies=[refuse_repeated(CompressOptions)],
     openapi_extra=upload.described("The picture"),
 )
 async def compress(
     request: Request, options: Annotated[CompressOptions, Query()], service: CurrentService
 ) -> Response:
     """Compress a picture, to the same bytes as `isthmus compress`."""
-    encode = service.encoder(options)
+    keywords = service.keywords_for(options)
     picture = await service.admit(request)
-    if (options.lossless or options.max_error == 0) and picture.data.startswith(stored_jpeg.START):
-        size = await service.pool.inspect(
-            partial(stored_jpeg.measure, picture.data, service.settings.max_pixels)
-        )
-    else:
-        size = await service.measure(picture)
-    outcome = await service.run(request, size, partial(encode, picture.data))
-    service.metrics.count_compression(len(picture.data), len(outcome.value))
-    header = container.read_header(outcome.value)  # its size is upright, as the input's may not be
-    reply = replies.file_reply(
-        outcome.value, MEDIA_TYPE, header.size_at(1), len(picture.data), header.model_id, outcome
-    )
-    reply.headers["Content-Disposition"] = replies.content_disposition(picture.name, ".isth")
-    return reply
+    async with until_client_leaves(request):
+        result = await service.compress(picture.data, keywords)
+    service.metrics.count_compression(len(picture.data), len(result.file))
+    return replies.file_to_save(result, picture.name)
 
 
 @guarded.post(
@@ -71,7 +60,7 @@ async def compress(
         "The picture.", [*(output.media_type for output in FORMATS.values()), "image/gif"]
     )
     | problems.described(406, *UPLOAD_PROBLEMS),
-    dependencies=[Depends(refuse_repeated_options)],
+    dependencies=[refuse_repeated(DecompressOptions)],
     openapi_extra=upload.described("The `.isth` file"),
 )
 async def decompress(
@@ -79,12 +68,12 @@ async def decompress(
 ) -> Response:
     """Decompress a `.isth` file, to the same bytes as `isthmus decompress`."""
     format = options.format or Accept(request).best()
-    rendition = Rendition(
-        str(format), options.scale, options.width, options.height, options.quality, options.strip
-    )
+    rendition = Rendition(str(format), **options.model_dump(mode="json", exclude={"format", "model"}))
     model = None if options.model is None else service.catalogue.named(options.model)
     file = await service.admit(request)
-    reply = await service.decompress(request, file.data, rendition, model, file.name)
+    async with until_client_leaves(request):
+        result = await service.render(lambda: file.data, rendition, model)
+    reply = replies.file_to_save(result, file.name)
     reply.headers["Vary"] = "Accept"
     return reply
 
@@ -93,7 +82,6 @@ async def decompress(
     "/v1/info",
     response_description="What the file says about itself.",
     responses=problems.described(*UPLOAD_PROBLEMS),
-    dependencies=[Depends(refuse_repeated_options)],
     openapi_extra=upload.described("The `.isth` file"),
 )
 async def info(request: Request, _: Annotated[Options, Query()], service: CurrentService) -> FileInfo:

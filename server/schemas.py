@@ -1,11 +1,16 @@
 """The query options and JSON replies of the routes. Their descriptions become the OpenAPI document."""
 
+from collections import Counter
 from enum import IntEnum, StrEnum
+from typing import Any
 
+from fastapi import Depends, Request
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from isthmus import _core
+from isthmus.errors import OptionError
 from isthmus.format import container, encoding, models
+from isthmus.pictures import framing
 from isthmus.pictures.delivery import ORIGINAL
 from isthmus.pictures.output import FORMATS, format_named
 
@@ -14,6 +19,8 @@ Tune = StrEnum("Tune", list(models.TUNES))  # type: ignore[misc]
 Coding = StrEnum("Coding", list(encoding.CODINGS))  # type: ignore[misc]
 Format = StrEnum("Format", list(FORMATS))  # type: ignore[misc]
 FormatOrOriginal = StrEnum("FormatOrOriginal", [*FORMATS, ORIGINAL])  # type: ignore[misc]
+Fit = StrEnum("Fit", list(framing.FITS))  # type: ignore[misc]
+Gravity = StrEnum("Gravity", list(framing.GRAVITIES))  # type: ignore[misc]
 Scale = IntEnum("Scale", {f"BY_{scale}": scale for scale in container.SCALES})  # type: ignore[misc]
 
 DEFAULT_TUNE = Tune("perceptual")
@@ -25,7 +32,20 @@ class Options(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
+def refuse_repeated(options: type[Options]) -> Any:
+    """A route's dependency. Proxies and frameworks disagree on which value wins, so none does."""
+
+    async def check(request: Request) -> None:
+        for name, count in Counter(name for name, _ in request.query_params.multi_items()).items():
+            if count > 1 and name in options.model_fields:
+                raise OptionError(f"the option {name!r} is given {count} times; give it once")
+
+    return Depends(check)
+
+
 class CompressOptions(Options):
+    """Each is passed to `isthmus.compress` under its own name, so a new one needs only its field."""
+
     # No default is declared, or /docs would send it along with the options that replace it.
     quality: float | None = Field(
         None,
@@ -51,15 +71,21 @@ class CompressOptions(Options):
     )
     coding: Coding = Field(Coding("auto"), description="`auto` chooses by the picture.")
     drop_hidden: bool = Field(False, description="Let the encoder choose the colours under alpha 0.")
+    texture: bool = Field(True, description="`false` makes a file that is shown without synthetic grain.")
 
 
 class PictureOptions(Options):
+    """Each is the field of `Rendition` that has its name."""
+
     width: int | None = Field(
         None, ge=1, le=_LARGEST_BOUND, description="Shrink the picture to fit. It is never enlarged."
     )
     height: int | None = Field(
         None, ge=1, le=_LARGEST_BOUND, description="Likewise. The picture keeps its shape."
     )
+    fit: Fit = Field(Fit("inside"), description="`cover` crops to the shape of `width` and `height`.")
+    gravity: Gravity = Field(Gravity("center"), description="The part that `cover` keeps.")
+    dpr: float = Field(1, ge=1, le=framing.MAX_DPR, description="Multiplies `width` and `height`.")
     quality: int | None = Field(
         None, ge=0, le=100, description="For JPEG, AVIF or WebP, on that format's own scale."
     )
@@ -79,11 +105,16 @@ class DecompressOptions(PictureOptions):
     scale: Scale = Field(Scale(1), description="Divides each side, and decodes only the coarse levels.")
     model: str | None = Field(None, description="A name from `/v1/models`. The file's own by default.")
     strip: bool = Field(False, description="Leave out EXIF and XMP. Colour and orientation stay right.")
+    texture: bool = Field(True, description="`false` leaves out the synthetic grain.")
 
 
 class ImageOptions(PictureOptions):
+    # Other sites add their own to a link, such as fbclid.
+    model_config = ConfigDict(extra="ignore")
+
     format: Format | None = Field(None, description="Without it, `Accept` decides. `jpg` means `jpeg`.")
     v: str | None = Field(None, description="Has no effect. Change it to get past a cache.")
+    sig: str | None = Field(None, description="The link's signature, if the service has a signing key.")
 
 
 class FileInfo(BaseModel):

@@ -1,32 +1,33 @@
-"""What the routes share, and the steps that several of them take."""
+"""What the routes share, and the two kinds of work that they give the pool: compressing and rendering."""
 
-import asyncio
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, TypeVar
+from typing import Annotated, Any
 
-from fastapi import Depends, Request, Response
-from starlette.requests import ClientDisconnect
+from fastapi import Depends, Request
 
 import isthmus
-from isthmus.errors import ModelError, OptionError
+from isthmus.api import Compression
+from isthmus.errors import LimitError, ModelError, OptionError
 from isthmus.format import container
+from isthmus.format.cost import Shape
 from isthmus.format.limits import check_dimensions
 from isthmus.format.models import Model
-from isthmus.pictures.delivery import Rendition
-from isthmus.server import replies
+from isthmus.format.signatures import MEDIA_TYPE
+from isthmus.pictures.delivery import Delivered, Rendition
+from isthmus.server.admission.headers import HeaderReader
+from isthmus.server.admission.pool import Allowance, Cost, Pool
+from isthmus.server.admission.waiting_room import WaitingRoom
+from isthmus.server.caching import RecentResults
 from isthmus.server.catalogue import Catalogue
-from isthmus.server.headers import HeaderReader
 from isthmus.server.metrics import Metrics
-from isthmus.server.pool import Outcome, Pool
+from isthmus.server.replies import Result
 from isthmus.server.schemas import CompressOptions
 from isthmus.server.settings import Settings
 from isthmus.server.upload import Upload, read_upload
-from isthmus.system.options import parse_size
 
-T = TypeVar("T")
+Keywords = dict[str, Any]  # of `isthmus.compress`
 
 
 @dataclass(frozen=True)
@@ -36,90 +37,87 @@ class Service:
     metrics: Metrics
     pool: Pool
     headers: HeaderReader
-
-    def encoder(self, options: CompressOptions) -> Callable[[bytes, int], bytes]:
-        """Check the options, before any upload is read, and give encode(picture, threads)."""
-        rivals = {
-            "target_size": options.target_size is not None,
-            "target_score": options.target_score is not None,
-            "lossless": options.lossless,
-            "max_error": options.max_error is not None,
-        }
-        for name, is_given in rivals.items():
-            if is_given and options.quality is not None:
-                raise OptionError(f"give quality or {name}, not both")
-        budget = None if options.target_size is None else parse_size(options.target_size)
-        model = None if options.model is None else self.catalogue.named(options.model)
-        return lambda picture, threads: isthmus.compress(
-            picture,
-            model=model,
-            threads=threads,
-            target_size=budget,
-            max_pixels=self.settings.max_pixels,
-            **options.model_dump(exclude={"model", "target_size"}, exclude_none=True),
-        )
-
-    async def decompress(
-        self,
-        request: Request,
-        data: bytes,
-        rendition: Rendition,
-        model: Model | None = None,
-        name: str | None = None,
-    ) -> Response:
-        """With the upload's `name`, the reply is one to save."""
-        header, max_pixels = container.read_header(data), self.settings.max_pixels
-        check_dimensions(header.width, header.height, max_pixels)
-        model = model or self.model_for(header)
-        deliver = partial(rendition.deliver, data, model=model, max_pixels=max_pixels)
-        # A raster coding is decoded whole. So may a thumbnail's alpha be, so only one side is discounted.
-        discount = rendition.decoding_scale(header) if header.has_levels else 1
-        charge = header.width // discount, header.height
-        outcome = await self.run(request, charge, deliver)
-        file, size, format = outcome.value
-        reply = replies.file_reply(file, format.media_type, size, len(data), header.model_id, outcome)
-        if name is not None:
-            reply.headers["Content-Disposition"] = replies.content_disposition(name, format.extensions[0])
-        return reply
-
-    def model_for(self, header: container.Header) -> Model | None:
-        model = self.catalogue.with_id(header.model_id)
-        if model is None and header.model_id:
-            raise ModelError(f"the file needs model {header.model_id}, which this service has not loaded")
-        return model
+    waiting_room: WaitingRoom[Result]
+    recent: RecentResults
 
     async def admit(self, request: Request) -> Upload:
         """Read an upload that is bound for the pool, unless the pool has no place for it."""
         self.pool.refuse_if_full()
         return await read_upload(request, self.pool)
 
-    async def measure(self, upload: Upload) -> tuple[int, int]:
-        return await self.headers.measure(upload.data)
+    def keywords_for(self, options: CompressOptions) -> Keywords:
+        """Checked, so that a wrong option is refused before any upload is read."""
+        keywords = options.model_dump(mode="json", exclude_defaults=True)
+        for rival in "target_size", "target_score", "lossless", "max_error":
+            if rival in keywords and "quality" in keywords:
+                raise OptionError(f"give quality or {rival}, not both")
+        if options.model is not None:
+            keywords["model"] = self.catalogue.named(options.model)
+        keywords["max_pixels"] = self.settings.max_pixels
+        Compression(**keywords)
+        return keywords
 
-    async def run(self, request: Request, size: tuple[int, int], work: Callable[[int], T]) -> Outcome[T]:
-        """Run work(threads) in the pool, and leave its queue if the client leaves."""
+    async def measure(self, data: bytes, keywords: Keywords) -> Shape:
+        # A model cannot be sent to the other process. All that it decides there is the coding.
+        return await self.headers.measure(
+            data, keywords | {"model": None, "coding": "photo"} if "model" in keywords else keywords
+        )
 
-        async def give_up_with_client(wait: asyncio.Timeout) -> None:
-            while (await request.receive())["type"] != "http.disconnect":
-                pass
-            wait.reschedule(0)
+    async def compress(self, data: bytes, keywords: Keywords, *, has_waited: bool = False) -> Result:
+        shape = await self.measure(data, keywords)
+        compression = Compression(**keywords, threads=self.settings.workers)
+        memory = await self.pool.inspect(partial(compression.memory, data, shape))
+        outcome = await self.pool.run(
+            Cost(shape.width * shape.height, memory),
+            lambda allowance: isthmus.compress(data, **keywords, **allowance),
+            has_waited,
+        )
+        header = container.read_header(outcome.value)  # its size is upright, as the input's may not be
+        return Result(outcome.value, MEDIA_TYPE, header.size_at(1), len(data), header.model_id, outcome)
 
-        try:
-            async with asyncio.timeout(None) as wait:
-                watcher = asyncio.create_task(give_up_with_client(wait))
-                try:
-                    return await self.pool.run(*size, work)
-                finally:
-                    watcher.cancel()
-        except TimeoutError:
-            raise ClientDisconnect from None
+    async def render(
+        self,
+        read: Callable[[], bytes],
+        rendition: Rendition,
+        model: Model | None = None,
+        *,
+        has_waited: bool = False,
+    ) -> Result:
+        """`read` gives the `.isth` file. It is called again for the work, so that a wait need not hold it."""
+        max_pixels, workers = self.settings.max_pixels, self.settings.workers
 
+        def estimate() -> tuple[container.Header, Model | None, int]:
+            data = read()
+            header = container.read_header(data)
+            check_dimensions(header.width, header.height, max_pixels)
+            needed = model or self._model_for(header)
+            if header.coding == "jpeg":
+                self._check_restored_size(container.File(data).restored_size())
+            return header, needed, rendition.memory(data, workers, model=needed, max_pixels=max_pixels)
 
-async def refuse_repeated_options(request: Request) -> None:
-    """A dependency. Proxies and frameworks disagree on which value wins, so none does."""
-    for name, count in Counter(name for name, _ in request.query_params.multi_items()).items():
-        if count > 1:
-            raise OptionError(f"the option {name!r} is given {count} times; give it once")
+        header, model, memory = await self.pool.inspect(estimate)
+
+        def work(allowance: Allowance) -> Delivered:
+            return rendition.deliver(read(), model=model, max_pixels=max_pixels, **allowance)
+
+        # An upload is on the account of bytes in flight, but a stored file is not.
+        cost = Cost(header.width * header.height, memory + has_waited * header.size)
+        outcome = await self.pool.run(cost, work, has_waited)
+        file, size, format = outcome.value
+        return Result(
+            file, format.media_type, size, header.size, header.model_id, outcome, format.extensions[0]
+        )
+
+    def _check_restored_size(self, size: int) -> None:
+        """A small file can hold a very large one, while a real JPEG is under twice its stored size."""
+        if size > (limit := 2 * self.settings.max_bytes):
+            raise LimitError(f"the file holds one of {size:,} bytes, which is over the limit of {limit:,}")
+
+    def _model_for(self, header: container.Header) -> Model | None:
+        model = self.catalogue.with_id(header.model_id)
+        if model is None and header.model_id:
+            raise ModelError(f"the file needs model {header.model_id}, which this service has not loaded")
+        return model
 
 
 async def _service_of(request: Request) -> Service:

@@ -12,7 +12,7 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 
 from isthmus.errors import LimitError, OptionError, UnsupportedFormatError
-from isthmus.server.pool import Pool
+from isthmus.server.admission.pool import Pool
 
 _BINARY = {"type": "string", "format": "binary"}
 _FORM = {

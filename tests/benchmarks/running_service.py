@@ -24,11 +24,11 @@ class Service:
     def __init__(self, port, process, log):
         self.port, self.process, self.log = port, process, log
 
-    def request(self, route, body=None):
+    def request(self, route, body=None, headers=None):
         """The status, or the name of the failure, and the reply's body."""
         try:
             with closing(HTTPConnection("127.0.0.1", self.port, timeout=TIMEOUT)) as connection:
-                connection.request("GET" if body is None else "POST", route, body)
+                connection.request("GET" if body is None else "POST", route, body, headers or {})
                 response = connection.getresponse()
                 return response.status, response.read()
         except (OSError, HTTPException) as error:

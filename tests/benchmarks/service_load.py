@@ -14,6 +14,7 @@ import random
 import statistics
 import struct
 import sys
+import tempfile
 import time
 import zlib
 from collections import Counter
@@ -32,6 +33,8 @@ from isthmus.system.machine import available_cores
 WORKERS = available_cores()
 CAPACITY = 9 * WORKERS  # the workers and the default queue
 BUDGET = 20_000_000  # for the checks that fill it
+BROWSER = "image/avif,image/webp,image/*,*/*;q=0.8"
+STORE = tempfile.TemporaryDirectory()
 
 
 def health_under_load(service, make):
@@ -68,6 +71,27 @@ def overload(service, make):
         ", ".join(f"{count} x {status}" for status, count in statuses.most_common()),
         "only 200 and 503",
         200 in statuses and set(statuses) <= {200, 503},
+    )
+
+
+def four_visitors(service, make):
+    """Each asks for all of a page's pictures at once, as a browser does through an HTTP/2 proxy."""
+    visitors, pictures = 4, 60
+    for index in range(pictures):
+        Path(STORE.name, f"{index}.isth").write_bytes(isthmus.compress(make(1200 + index, 800)))
+
+    def fetch(index):
+        return service.request(f"/v1/images/{index}.jpg?width=400", headers={"Accept": BROWSER})[0]
+
+    start, page = time.perf_counter(), [*range(pictures)] * visitors
+    statuses = Counter(in_parallel(len(page), fetch, page))
+    seconds, made = time.perf_counter() - start, service.metric("isthmus_queue_wait_seconds_count")
+    yield (
+        f"{visitors} visitors open a page of {pictures} stored pictures at once",
+        ", ".join(f"{count} x {status}" for status, count in statuses.most_common())
+        + f" in {seconds:.1f} s; {made:.0f} pictures made; peak memory {service.megabytes('VmHWM'):.0f} MB",
+        "all load, and each is made once",
+        set(statuses) == {200} and made == pictures,
     )
 
 
@@ -215,7 +239,11 @@ def stalled_readers(service, make):
 
 def main():
     small_budget = {"max_bytes": BUDGET, "bytes_in_flight": BUDGET}
-    settings = {trickling_uploads: small_budget, stalled_readers: small_budget}
+    settings = {
+        four_visitors: {"root": STORE.name},
+        trickling_uploads: small_budget,
+        stalled_readers: small_budget,
+    }
     checks = {
         check.__name__: check
         for check in (health_under_load, overload, memory, throughput, slow_headers, *settings)

@@ -45,7 +45,7 @@ def main():
     stored = isthmus.compress(jpeg)
     print(f"The JPEG has {len(jpeg):,} bytes, and the .isth file {len(stored):,}.\n")
     print("| Format | The service | Pillow | Ratio | Bytes: service, Pillow |\n|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as root, fresh_service(root=root, workers=1) as service:
+    with tempfile.TemporaryDirectory() as root, fresh_service(root=root, workers=1, image_cache=0) as service:
         Path(root, "a.jpg.isth").write_bytes(stored)
         for format in SETTINGS:
             route = f"/v1/images/a.jpg?width={SIDE}&format={format}"

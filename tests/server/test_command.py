@@ -53,6 +53,9 @@ def test_serving_needs_no_tensorflow_and_reads_its_settings_from_the_environment
         ("ISTHMUS_TIMEOUT", "inf"),
         ("ISTHMUS_API_KEY", ""),
         ("ISTHMUS_API_KEY", "hunter2\n"),
+        ("ISTHMUS_SIGNING_KEY", ""),
+        ("ISTHMUS_IMAGE_SIZES", "300,600px"),
+        ("ISTHMUS_MAX_MEMORY", "0"),
         ("ISTHMUS_ROOT", "missing"),
         ("ISTHMUS_MODELS", "missing"),
         ("ISTHMUS_MODELS", "."),
@@ -90,4 +93,5 @@ def test_defaults_follow_the_cores_and_the_limits(monkeypatch):
     monkeypatch.setenv("ISTHMUS_PORT", "tcp://127.0.0.1:80")  # as Kubernetes sets it
     settings = read_settings()
     assert (settings.workers, settings.queue) == (available_cores(), 8 * available_cores())
-    assert (settings.pixels_in_flight, settings.port) == (80_000_000, 8000)
+    assert (settings.max_memory, settings.port) == (4_000_000_000, 8000)
+    assert read_settings(max_pixels=13_000_000, pixels_in_flight=13_000_000).max_memory == 650_000_000

@@ -13,7 +13,7 @@ CHROME = "image/avif,image/webp,image/apng,image/svg+xml,image/*,*/*;q=0.8"
 OLD_SAFARI = "image/png,image/svg+xml,image/*;q=0.8,video/*;q=0.8,*/*;q=0.5"
 STORED = "image/x-isthmus"
 PHOTO, CUTOUT = "/v1/images/2024/a.jpg", "/v1/images/cut out 写真.png"
-CHART, KEPT = "/v1/images/chart", "/v1/images/kept.jpg"
+GRAINY, CHART, KEPT = "/v1/images/grainy", "/v1/images/chart", "/v1/images/kept.jpg"
 NOTES = b"A camera", b"A caption"
 
 
@@ -31,8 +31,10 @@ def root(tmp_path_factory, original, picture, isth):
     for name, data in {
         "root/2024/a.jpg.isth": isthmus.compress(original),
         "root/cut out 写真.png.isth": isthmus.compress(picture(mode="RGBA")),
-        "root/chart.isth": isthmus.compress(picture(), coding="graphics"),
+        "root/chart.isth": isthmus.compress(Image.new("RGB", (96, 64), "teal"), coding="graphics"),
         "root/kept.jpg.isth": isthmus.compress(original, lossless=True),
+        "root/grainy.isth": isthmus.compress(picture(), coding="graphics", lossless=True),
+        "root/kept.isth": isth,
         "root/cut.isth": isth[:-1],
         "root/plain.png": picture(),
         "root/folder.isth/a.isth": isth,
@@ -68,9 +70,17 @@ def opened(response):
 
 @pytest.mark.parametrize(
     ("query", "size"),
-    [("", (96, 64)), ("width=30&v=2", (30, 20)), ("width=30&height=10", (15, 10)), ("height=999", (96, 64))],
+    [
+        ("", (96, 64)),
+        ("width=30&v=2", (30, 20)),
+        ("width=30&height=10", (15, 10)),
+        ("height=999", (96, 64)),
+        ("width=30&dpr=1.5", (45, 30)),
+        ("width=16&height=16&fit=cover&gravity=west&dpr=2", (32, 32)),
+        ("fbclid=a&width=30&utm_source=b&utm_source=c&strip=false", (30, 20)),
+    ],
 )
-def test_a_picture_fits_inside_the_size_asked_for(server, query, size):
+def test_a_picture_has_the_size_asked_for_whatever_else_the_link_holds(server, query, size):
     response = server.get(f"{PHOTO}?{query}")
     assert opened(response).size == size
     assert response.headers["isthmus-width"] == str(size[0])
@@ -102,6 +112,26 @@ def test_photographs_are_sent_lossy_and_graphics_exactly(server, root):
         assert size(f"format={format}&quality=10") < size(f"format={format}") < size("format=png") / 2
     exact = isthmus.decompress(root / "chart.isth")
     assert np.array_equal(opened(fetch(server, CHART, CHROME)), exact)
+
+
+def test_graphics_are_sent_lossy_where_that_is_far_smaller_unless_the_link_names_a_format(server):
+    exact = server.get(f"{GRAINY}?format=webp")
+    assert np.array_equal(opened(exact), opened(server.get(f"{GRAINY}?format=png")))
+    for accept, format in (CHROME, "AVIF"), ("image/webp,*/*", "WEBP"), (OLD_SAFARI, "JPEG"):
+        response = fetch(server, GRAINY, accept)
+        assert opened(response).format == format and len(response.content) < len(exact.content) / 2
+    assert opened(fetch(server, GRAINY, "image/png")).format == "PNG"
+
+
+def test_a_picture_is_found_under_the_name_that_it_had_and_under_its_own(server, root):
+    def size_of_stored(name):
+        return server.get(f"/v1/images/{name}").headers.get("isthmus-input-size")
+
+    chart, kept = (str((root / name).stat().st_size) for name in ("chart.isth", "kept.jpg.isth"))
+    assert [size_of_stored(name) for name in ("chart.png", "chart.JPG", "chart.isth")] == [chart] * 3
+    assert size_of_stored("kept.jpg") == kept != size_of_stored("kept.png")
+    assert size_of_stored("chart.2024") is None
+    assert fetch(server, f"{CHART}.isth", CHROME).headers["content-type"] == STORED
 
 
 def test_a_stored_jpeg_is_sent_with_its_coefficients_and_without_its_tags(server, serve, root, original):
@@ -152,6 +182,39 @@ def test_a_known_tag_gets_304_with_the_same_caching_and_no_work(server):
     assert server.metric("queue_wait_seconds_count") == jobs
     for query, accept in ("", "*/*"), ("", STORED), ("width=30", CHROME), ("quality=30", CHROME):
         assert fetch(server, f"{PHOTO}?{query}", accept, if_none_match=tag).status_code == 200
+
+
+def test_if_match_needs_the_very_tag_and_comes_before_if_none_match(server, problem):
+    tag = server.get(PHOTO).headers["etag"]
+    for sent in tag, f'"other", {tag}', "*":
+        assert fetch(server, PHOTO, if_match=sent).status_code == 200
+    for sent in '"other"', f"W/{tag}", "":
+        problem(fetch(server, PHOTO, if_match=sent, if_none_match=tag), 412)
+    assert fetch(server, PHOTO, if_match=tag, if_none_match=tag).status_code == 304
+
+
+@pytest.mark.parametrize(
+    ("target", "accept", "audience", "is_negotiated"),
+    [
+        (PHOTO, CHROME, "public", True),
+        (CUTOUT, OLD_SAFARI, "public", True),
+        (PHOTO, STORED, "private", True),
+        (PHOTO, "image/tiff", "private", True),
+        (CUTOUT, "image/jpeg", "private", True),
+        (f"{PHOTO}?format=avif", STORED, "public", False),
+        (f"{PHOTO}.isth", CHROME, "public", False),
+    ],
+)
+def test_a_cdn_keeps_a_negotiated_reply_only_if_it_is_known_to_vary(
+    server, serve, root, target, accept, audience, is_negotiated
+):
+    headers = fetch(server, target, accept).headers
+    assert headers["cache-control"] == f"{audience}, max-age=86400"
+    told = headers.get("vary"), headers.get("cdn-cache-control")
+    assert told == (("Accept", "no-store") if is_negotiated else (None, None))
+    trusting = fetch(serve(root=root, cdn_varies=True), target, accept).headers
+    assert trusting["cache-control"].startswith("public") and "cdn-cache-control" not in trusting
+    assert trusting.get("vary") == headers.get("vary")
 
 
 def test_the_tag_follows_the_content_and_not_the_date(serve, tmp_path):
@@ -209,7 +272,7 @@ def test_faults_are_named_and_never_cached(server, serve, problem):
         ("/v1/images/cut", STORED, 422, "cut short"),
         (f"{PHOTO}?width=0", "*/*", 422, "width"),
         (f"{PHOTO}?width=1&width=2", "*/*", 422, "2 times"),
-        (f"{PHOTO}?strip=false", "*/*", 422, "no option"),
+        (f"{PHOTO}?width=9&fit=cover", "*/*", 422, "height"),
         (PHOTO, "text/html", 406, "image/jpeg"),
     ]:
         response = fetch(server, target, accept)
@@ -231,11 +294,7 @@ def test_the_key_guards_pictures_unless_they_alone_are_made_public(serve, root, 
     problem(public.post("/v1/decompress"), 401)
 
 
-def test_pictures_share_the_queue_and_the_limits(serve, gate, root, png, problem):
+def test_pictures_have_the_limits_of_uploads(serve, root, problem):
     assert "pixels" in problem(serve(root=root, max_pixels=1000).get(PHOTO), 413)
     assert "stored file" in problem(serve(root=root, max_bytes=100).get(PHOTO), 413)
-    server = serve(root=root, workers=1, queue=0)
-    server.begin("/v1/compress", png)
-    server.wait_for("jobs_running", 1)
-    assert "queue" in problem(server.get(PHOTO), 503)
-    assert fetch(server, PHOTO, STORED).status_code == 200
+    assert "memory" in problem(serve(root=root, max_memory=1000).get(PHOTO), 413)

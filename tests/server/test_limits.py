@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import reference_container as container
 
+import isthmus
+
 CHUNKED = "Transfer-Encoding: chunked\r\n"
 
 
@@ -89,6 +91,32 @@ def test_the_pixel_budget_holds_pictures_back_in_order(serve, gate, picture):
     assert [call["quality"] for call in gate.calls] == [0]
     gate.open()
     assert [server.reply(connection).status for connection in held] == [200] * 3
+
+
+def test_work_is_charged_the_librarys_estimate_and_waits_for_that_memory(serve, gate, png):
+    needed = isthmus.memory_to_compress(png, threads=4)
+    server = serve(workers=4, max_memory=2 * needed + 1)
+    held = [server.begin("/v1/compress", png) for _ in range(3)]
+    server.wait_for("jobs_queued", 1)
+    assert server.metric("memory_in_flight_bytes") == 2 * needed
+    gate.open()
+    assert [server.reply(connection).status for connection in held] == [200] * 3
+    assert [call["max_memory"] for call in gate.calls] == [needed] * 3
+
+
+def test_work_that_needs_more_than_all_the_memory_is_refused(serve, png, isth, problem):
+    server = serve(max_memory=1000)
+    assert "memory" in problem(server.post("/v1/compress", content=png), 413)
+    assert "memory" in problem(server.post("/v1/decompress", content=isth), 413)
+
+
+def test_a_small_file_that_holds_one_over_the_limit_is_refused_before_the_queue(serve, picture, problem):
+    jpeg = picture(8, 8, "JPEG") + bytes(100_000)
+    server, stored = serve(max_bytes=50_000), isthmus.compress(jpeg, lossless=True)
+    for format in "original", "png":
+        refusal = server.post(f"/v1/decompress?format={format}", content=stored)
+        assert f"{len(jpeg):,} bytes" in problem(refusal, 413)
+    assert server.metric("queue_wait_seconds_count") == 0
 
 
 def test_a_lone_picture_gets_every_core_and_later_ones_share(serve, gate, png):

@@ -39,6 +39,16 @@ def test_graphics_get_lossless_webp_when_it_fits(server):
     assert np.array_equal(peer(server, file.getvalue(), "webp", 150, graphics=True)[1], stripes)
 
 
+@pytest.mark.parametrize("graphics", [True, False])
+def test_a_lossless_webp_is_taken_where_it_is_nearer_than_any_lossy_one(server, picture, png, graphics):
+    best, exact = (
+        len(picture(format="WEBP", **setting)) for setting in ({"quality": 100}, {"lossless": True})
+    )
+    for share, setting in (0.3, "quality 100"), (0.7, "lossless"):
+        reply, _ = peer(server, png, "webp", round(best + share * (exact - best)), graphics=graphics)
+        assert (reply.headers["isthmus-setting"], reply.headers["isthmus-fit"]) == (setting, "nearest")
+
+
 def test_a_search_on_a_sample_finds_the_size_of_the_whole(picture, monkeypatch):
     monkeypatch.setattr(peers, "_TILES_A_SIDE", 1)
     original = Image.open(io.BytesIO(picture(400, 300)))
@@ -75,5 +85,5 @@ def test_an_abandoned_search_stops(png):
 def test_a_picture_too_large_for_the_format_or_the_budget_is_refused(server, serve, picture, png, problem):
     route = "/page/peer?format=webp&size=800"
     assert "16,383" in problem(server.post(route, content=picture(16_384, 1)), 413)
-    small = serve(max_pixels=10_000, pixels_in_flight=10_000)
+    small = serve(max_memory=500_000)
     assert "5,000 pixels" in problem(small.post(route, content=png), 413)

@@ -12,7 +12,7 @@ from PIL import Image
 
 import isthmus
 from isthmus import cli
-from isthmus.format import models
+from isthmus.format import decoding, models
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +54,11 @@ def test_compress_gives_the_bytes_of_the_command_line(server, tagged_jpeg, tmp_p
         ("format=jpeg", "", "a.jpg"),
         ("format=webp&scale=4", "--scale 4", "a.webp"),
         ("format=JPG&width=20&quality=40", "--width 20 -q 40", "a.jpg"),
+        (
+            "width=9&height=9&fit=cover&gravity=north&dpr=2",
+            "--width 9 --height 9 --fit cover --gravity north --dpr 2",
+            "a.png",
+        ),
         ("height=30&strip=true", "--height 30 --strip", "a.png"),
     ],
 )
@@ -291,6 +296,35 @@ def test_metrics_count_requests_by_route_and_bytes_saved(serve, png, isth):
 def test_the_codings_options_give_the_librarys_bytes(server, png, isth, options):
     reply = server.post("/v1/compress", params=options, content=png)
     assert reply.content == isthmus.compress(png, **options) != isth
+
+
+@pytest.mark.filterwarnings("ignore:.*cut short")
+@pytest.mark.parametrize("options", [{"lossless": True}, {"max_error": 2}])
+def test_a_jpeg_that_cannot_be_drawn_is_stored_whenever_the_library_stores_it(server, picture, options):
+    cut = picture(format="JPEG", progressive=True)[:100]
+    assert server.post("/v1/compress", params=options, content=cut).content == isthmus.compress(
+        cut, **options
+    )
+
+
+def test_texture_is_the_clients_choice_but_stored_pictures_never_have_it(
+    serve, png, isth, tmp_path, monkeypatch
+):
+    asked, decode = [], decoding.decode
+
+    def noting(file, *arguments):
+        asked.append(file.settings.texture)
+        return decode(file, *arguments)
+
+    (tmp_path / "a.isth").write_bytes(isth)
+    server = serve(root=tmp_path)
+    plain = server.post("/v1/compress?texture=false", content=png).content
+    assert plain == isthmus.compress(png, texture=False)
+    monkeypatch.setattr(decoding, "decode", noting)
+    server.post("/v1/decompress", content=isth)
+    server.post("/v1/decompress?texture=false", content=isth)
+    server.get("/v1/images/a?texture=true")
+    assert asked == [True, False, False]
 
 
 def test_a_jpeg_goes_there_and_back_byte_for_byte(server, picture, isth):

@@ -16,7 +16,8 @@ import isthmus
 
 pytest.importorskip("uvicorn")
 
-from isthmus.server import headers, pace, transfer, upload
+from isthmus.server import upload
+from isthmus.server.admission import headers, pace, transfer
 from isthmus.server.problems import Busy
 
 GONE = 'requests_total{route="/v1/compress",status="499"}'
@@ -71,12 +72,12 @@ def test_an_ordinary_file_overtakes_slow_ones_of_which_only_so_many_may_wait(png
 
     async def measure(reader, data):
         try:
-            ended.append(await reader.measure(data))
+            ended.append((await reader.measure(data, {}))[:2])
         except (Busy, isthmus.LimitError) as error:
             ended.append(type(error))
 
     async def four_slow_and_then_one():
-        reader = headers.HeaderReader(10_000, slow_places=3)
+        reader = headers.HeaderReader(slow_places=3)
         await asyncio.gather(*(measure(reader, data) for data in [slow] * 4 + [png]))
 
     asyncio.run(four_slow_and_then_one())
@@ -172,7 +173,7 @@ def test_a_stalled_reader_gives_way_even_if_its_reply_is_over_the_whole_budget(
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM")
 def test_stalled_clients_do_not_block_sigterm_and_every_log_line_is_json(serve_command, picture):
-    hurried = "from isthmus.server import transfer; transfer.STOPPING_SECONDS = 0.2"
+    hurried = "from isthmus.server.admission import transfer; transfer.STOPPING_SECONDS = 0.2"
     server = serve_command(hurried, ISTHMUS_TIMEOUT="500")
     server.begin("not a target").recv(1)
     reader = server.begin("/v1/decompress?format=bmp", isthmus.compress(picture(1000, 600, "BMP"), quality=0))

@@ -9,15 +9,12 @@ import signal
 import sys
 import traceback
 from contextlib import suppress
-from importlib import import_module
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
+from isthmus.api import Compression
 from isthmus.errors import DamagedFileError, IsthmusError
+from isthmus.format.cost import Shape
 from isthmus.pictures import intake
-from isthmus.pictures.intake import files
-
-# Intake imports these when a file needs them, which would be counted in that file's time.
-_OPTIONAL_READERS = ("pillow_heif", "pillow_jxl", "tifffile", "imagecodecs")
 
 
 def main() -> None:
@@ -25,10 +22,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # out of the way of a library that prints
-    files.load_readers()
-    for name in _OPTIONAL_READERS:
-        with suppress(ImportError):
-            import_module(name)
+    intake.load_readers(optional=True)  # or an import would be counted in some file's time
 
     while os.fork():
         ending = os.waitstatus_to_exitcode(os.wait()[1])
@@ -41,10 +35,10 @@ def main() -> None:
             _send(answers, _measure(*pickle.load(sys.stdin.buffer)))
 
 
-def _measure(data: bytes, max_pixels: int, seconds: float) -> tuple[int, int] | Exception:
+def _measure(data: bytes, keywords: dict[str, Any], seconds: float) -> Shape | Exception:
     signal.setitimer(signal.ITIMER_PROF, seconds)
     try:
-        return intake.measure(data, max_pixels)
+        return Compression(**keywords).measure(data)
     except (IsthmusError, MemoryError) as error:
         return error
     except Exception:

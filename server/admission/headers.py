@@ -1,4 +1,4 @@
-"""Finding an upload's size before the queue, which needs it, with a limit on the work.
+"""Finding an upload's shape before the queue, which needs it, with a limit on the work.
 
 A small file can keep a header's reader busy for minutes, some of them in C with the GIL held. No thread
 can be stopped there, so another process does the reading.
@@ -12,9 +12,11 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from typing import Any
 
+from isthmus.api import Compression
 from isthmus.errors import LimitError
-from isthmus.pictures import intake
+from isthmus.format.cost import Shape
 from isthmus.server.problems import Busy
 
 # Both are processor time, so that a busy machine refuses nothing more.
@@ -25,24 +27,25 @@ LONGEST_SECONDS = 0.25
 class HeaderReader:
     """Every file gets a quick try. Those that need a long one take turns, so others wait for one at most."""
 
-    def __init__(self, max_pixels: int, slow_places: int) -> None:
-        self._max_pixels = max_pixels
+    def __init__(self, slow_places: int) -> None:
         self._slow_places, self._slow_turn = asyncio.Semaphore(slow_places), asyncio.Lock()
 
-    async def measure(self, data: bytes) -> tuple[int, int]:
+    async def measure(self, data: bytes, keywords: dict[str, Any]) -> Shape:
+        """As `isthmus.compress` would with these keywords."""
         if not hasattr(os, "fork"):  # Windows
-            return await asyncio.to_thread(intake.measure, data, self._max_pixels)
-        if size := await self._within(QUICK_SECONDS, data):
-            return size
+            return await asyncio.to_thread(Compression(**keywords).measure, data)
+        if shape := await _within(QUICK_SECONDS, data, keywords):
+            return shape
         if self._slow_places.locked():
             raise Busy("too many files with long headers are being read")
         async with self._slow_places, self._slow_turn:
-            if size := await self._within(LONGEST_SECONDS, data):
-                return size
+            if shape := await _within(LONGEST_SECONDS, data, keywords):
+                return shape
         raise LimitError(f"the file's headers are over the limit of {LONGEST_SECONDS:g} s to read")
 
-    async def _within(self, seconds: float, data: bytes) -> tuple[int, int] | None:
-        return await asyncio.wrap_future(_thread.submit(_process.ask, data, self._max_pixels, seconds))
+
+async def _within(seconds: float, data: bytes, keywords: dict[str, Any]) -> Shape | None:
+    return await asyncio.wrap_future(_thread.submit(_process.ask, data, keywords, seconds))
 
 
 class _Process:
@@ -55,7 +58,7 @@ class _Process:
         if self.running is None or self.running.poll() is not None:
             self.stop()
             self.running = subprocess.Popen(
-                [sys.executable, "-P", "-m", "isthmus.server.header_process"],
+                [sys.executable, "-P", "-m", "isthmus.server.admission.header_process"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
@@ -70,11 +73,11 @@ class _Process:
             with suppress(BrokenPipeError), running:
                 running.kill()  # its fork ends when the pipes close
 
-    def ask(self, data: bytes, max_pixels: int, seconds: float) -> tuple[int, int] | None:
+    def ask(self, data: bytes, keywords: dict[str, Any], seconds: float) -> Shape | None:
         process = self.start()
         assert process.stdin and process.stdout
         try:
-            pickle.dump((data, max_pixels, seconds), process.stdin)
+            pickle.dump((data, keywords, seconds), process.stdin)
             process.stdin.flush()
             answer = pickle.load(process.stdout)
         except (OSError, EOFError, pickle.UnpicklingError):

@@ -1,8 +1,10 @@
-"""What ASGI leaves out: dropping a connection, and knowing that the server is stopping."""
+"""What ASGI leaves out: dropping a connection, and knowing that the client or the server is leaving."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 
+from starlette.requests import ClientDisconnect, Request
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 
@@ -30,3 +32,23 @@ class Connection(H11Protocol):
     async def drop(self) -> None:
         self.transport.abort()
         await asyncio.sleep(0)  # uvicorn learns of it, and then expects no more of the reply
+
+
+@asynccontextmanager
+async def until_client_leaves(request: Request) -> AsyncIterator[None]:
+    """Cancels the wait inside it, and raises ClientDisconnect, if the client goes away."""
+
+    async def give_up_with_client(wait: asyncio.Timeout) -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+        wait.reschedule(0)
+
+    try:
+        async with asyncio.timeout(None) as wait:
+            watcher = asyncio.create_task(give_up_with_client(wait))
+            try:
+                yield
+            finally:
+                watcher.cancel()
+    except TimeoutError:
+        raise ClientDisconnect from None

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections.abc import Hashable
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
@@ -10,9 +11,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from isthmus.errors import LimitError
 from isthmus.server import problems
-from isthmus.server.connection import Connection
+from isthmus.server.admission.budget import Budget
+from isthmus.server.admission.connection import Connection
+from isthmus.server.admission.pace import LAG_SECONDS, Pace
 from isthmus.server.metrics import Metrics
-from isthmus.server.pace import LAG_SECONDS, Pace
 from isthmus.server.settings import Settings
 
 LINGER_SECONDS = 5
@@ -25,7 +27,7 @@ class TransferLimits:
     """ASGI middleware. An upload's errors rise from the route's own read of it, and are answered there."""
 
     def __init__(self, app: ASGIApp, settings: Settings, metrics: Metrics) -> None:
-        self._app, self._settings, self._budget = app, settings, _Budget(settings.bytes_in_flight)
+        self._app, self._settings, self._budget = app, settings, Budget(settings.bytes_in_flight)
         metrics.bytes_in_flight.set_function(lambda: self._budget.total)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -67,39 +69,10 @@ class _NoRoomForReply(Exception):
     pass
 
 
-class _Budget:
-    """Bytes of uploads and replies in memory, over all requests."""
-
-    def __init__(self, limit: int) -> None:
-        self.limit, self.total = limit, 0
-        self._held: dict[Transfer, int] = {}
-
-    def hold(self, transfer: "Transfer", size: int) -> None:
-        """Set what `transfer` holds."""
-        self.total += size - self._held.pop(transfer, 0)
-        if size:
-            self._held[transfer] = size
-
-    def make_room(self, transfer: "Transfer", size: int) -> bool:
-        """Whether `transfer` may hold `size`. Laggards are dropped, largest first, if that is enough."""
-        excess = self.total - self._held.get(transfer, 0) + size - self.limit
-        if excess <= 0:
-            return True
-        laggards = [other for other in self._held if other is not transfer and other.pace.lags()]
-        if sum(self._held[other] for other in laggards) < excess:
-            return False
-        for other in sorted(laggards, key=self._held.__getitem__, reverse=True):
-            if excess > 0:
-                excess -= self._held[other]
-                self.hold(other, 0)
-                other.pace.shorten(0)
-        return True
-
-
 class Transfer:
     """One request's bytes. Routes have it as `request.state.transfer`."""
 
-    def __init__(self, scope: Scope, receive: Receive, send: Send, settings: Settings, budget: _Budget):
+    def __init__(self, scope: Scope, receive: Receive, send: Send, settings: Settings, budget: Budget):
         self._receive, self._send, self._settings, self._budget = receive, send, settings, budget
         headers = Headers(scope=scope)
         self._declared = int(headers.get("content-length", 0))  # the server has checked its form
@@ -107,14 +80,15 @@ class Transfer:
         self._received = 0
         self._patience = settings.timeout
         self.pace = Pace(self._patience)
+        self.holds: Hashable = object()  # A route sets it to a result that other requests send too.
 
     def hurry(self) -> None:
         self._patience = min(self._patience, STOPPING_SECONDS)
         self.pace.shorten(self._patience)
 
-    async def take(self, size: int, what: str = "the request's body") -> None:
+    async def take(self, size: int) -> None:
         """Put `size` more bytes of input on this request's account."""
-        await self._admit(self._received + size, what)
+        await self._admit(self._received + size)
         self._received += size
         self._budget.hold(self, self._received)
 
@@ -122,7 +96,7 @@ class Transfer:
         if not self._body_pending:
             return await self._receive()
         if not self._received:
-            await self._admit(self._declared, "the request's body")
+            await self._admit(self._declared)
         try:
             async with self.pace.waiting():
                 message = await self._next()
@@ -146,9 +120,9 @@ class Transfer:
             await self._linger()
             await self._send_in_time({"type": "http.response.body"})
 
-    async def _admit(self, size: int, what: str) -> None:
+    async def _admit(self, size: int) -> None:
         if size > self._settings.max_bytes:
-            raise LimitError(f"{what} is over the limit of {self._settings.max_bytes:,} bytes")
+            raise LimitError(f"the upload is over the limit of {self._settings.max_bytes:,} bytes")
         if not self._budget.make_room(self, size):
             await asyncio.sleep(LAG_SECONDS)  # long enough to tell whether those who hold it have stalled
             if not self._budget.make_room(self, size):

@@ -1,4 +1,4 @@
-"""The threads that code pictures, behind a bounded queue and a budget on pixels in flight.
+"""The threads that code pictures, behind a bounded queue and a budget of memory.
 
 All bookkeeping happens on the event loop, so it needs no locks.
 """
@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypedDict, TypeVar
 
 from isthmus.server.metrics import Metrics
 from isthmus.server.problems import Busy
@@ -18,8 +18,22 @@ from isthmus.system.notices import collect_notices
 
 T = TypeVar("T")
 
-_PADDED_SIDE = 64  # a thinner picture is padded while it is coded, and is charged for it
 _READERS = 8
+
+
+class Cost(NamedTuple):
+    pixels: int
+    memory: int  # in bytes
+
+
+_NOTHING = Cost(0, 0)
+
+
+class Allowance(TypedDict):
+    """What a job may use, as the library's keywords. The library holds the job to it."""
+
+    threads: int
+    max_memory: int
 
 
 @dataclass(frozen=True)
@@ -32,7 +46,8 @@ class Outcome(Generic[T]):
 
 @dataclass(eq=False)
 class _Job:
-    pixels: int
+    cost: Cost
+    has_waited: bool
     started: asyncio.Event
 
 
@@ -49,22 +64,29 @@ class Pool:
         metrics.workers.set(settings.workers)
         metrics.running.set_function(lambda: len(self._running))
         metrics.queued.set_function(lambda: len(self._waiting))
-        metrics.pixels_in_flight.set_function(self._pixels_in_flight)
+        metrics.pixels_in_flight.set_function(lambda: self._in_flight().pixels)
+        metrics.memory_in_flight.set_function(lambda: self._in_flight().memory)
 
-    def refuse_if_full(self, pixels: int = 0) -> None:
-        starts_at_once = not self._waiting and self._has_room(pixels)
-        if not starts_at_once and len(self._waiting) >= self._settings.queue:
+    def refuse_if_full(self, cost: Cost = _NOTHING) -> None:
+        starts_at_once = not self._waiting and self._has_room(cost)
+        places_taken = sum(not job.has_waited for job in self._waiting)
+        if not starts_at_once and places_taken >= self._settings.queue:
             raise Busy("the queue is full")
 
     async def inspect(self, work: Callable[[], T]) -> T:
         """Run brief work that touches no pixels: off the event loop, yet not behind the queue."""
         return await asyncio.wrap_future(self._readers.submit(work))
 
-    async def run(self, width: int, height: int, work: Callable[[int], T]) -> Outcome[T]:
-        """Call work(threads) when its turn comes. Cancelling a caller that still waits drops the work."""
-        pixels = min(max(width, _PADDED_SIDE) * max(height, _PADDED_SIDE), self._settings.pixels_in_flight)
-        self.refuse_if_full(pixels)
-        job = _Job(pixels, asyncio.Event())
+    async def run(self, cost: Cost, work: Callable[[Allowance], T], has_waited: bool = False) -> Outcome[T]:
+        """Call `work` when its turn comes. Cancelling a caller that still waits drops the work.
+
+        Work that comes from the waiting room `has_waited`, and needs no place in the queue. A cost over the
+        whole budget is cut to it: the library then uses fewer threads, or refuses the work.
+        """
+        cost = Cost(cost.pixels, min(cost.memory, self._settings.max_memory))
+        if not has_waited:
+            self.refuse_if_full(cost)
+        job = _Job(cost, has_waited, asyncio.Event())
         queued = time.perf_counter()
         self._waiting.append(job)
         self._advance()
@@ -82,28 +104,31 @@ class Pool:
         self._coders.shutdown()
         self._readers.shutdown()
 
-    def _submit(self, job: _Job, work: Callable[[int], T]) -> asyncio.Future[tuple[T, list[str]]]:
+    def _submit(self, job: _Job, work: Callable[[Allowance], T]) -> asyncio.Future[tuple[T, list[str]]]:
         loop = asyncio.get_running_loop()
-        threads = self._threads_for(job)
-        future = self._coders.submit(_with_notices, lambda: work(threads))
+        allowance = Allowance(threads=self._threads_for(job), max_memory=job.cost.memory)
+        future = self._coders.submit(_with_notices, lambda: work(allowance))
         # A thread cannot be stopped, so its place is freed when it ends, not when its caller leaves.
         future.add_done_callback(lambda _: loop.call_soon_threadsafe(self._release, job))
         return asyncio.wrap_future(future)
 
     def _threads_for(self, job: _Job) -> int:
-        """One each under load; more when cores would idle, for lack of work or of pixel budget."""
+        """One each under load; more when cores would idle, for lack of work or of memory."""
         workers = self._settings.workers
         even_share = workers // (len(self._running) + len(self._waiting))
-        budget_share = round(workers * job.pixels / self._settings.pixels_in_flight)
+        budget_share = round(workers * job.cost.memory / self._settings.max_memory)
         return max(1, even_share, budget_share)
 
-    def _pixels_in_flight(self) -> int:
-        return sum(job.pixels for job in self._running)
+    def _in_flight(self) -> Cost:
+        costs = [job.cost for job in self._running]
+        return Cost(sum(cost.pixels for cost in costs), sum(cost.memory for cost in costs))
 
-    def _has_room(self, pixels: int) -> bool:
+    def _has_room(self, cost: Cost) -> bool:
+        settings, used = self._settings, self._in_flight()
         return (
-            len(self._running) < self._settings.workers
-            and self._pixels_in_flight() + pixels <= self._settings.pixels_in_flight
+            len(self._running) < settings.workers
+            and used.memory + cost.memory <= settings.max_memory
+            and (settings.pixels_in_flight is None or used.pixels + cost.pixels <= settings.pixels_in_flight)
         )
 
     def _release(self, job: _Job) -> None:
@@ -114,7 +139,7 @@ class Pool:
         self._advance()
 
     def _advance(self) -> None:
-        while self._waiting and self._has_room(self._waiting[0].pixels):
+        while self._waiting and self._has_room(self._waiting[0].cost):
             job = self._waiting.popleft()
             self._running.add(job)
             job.started.set()
