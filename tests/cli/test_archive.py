@@ -19,6 +19,7 @@ from PIL import Image
 
 import isthmus
 from isthmus.archive import writer
+from isthmus.cli.batch import runner
 from isthmus.cli.commands import packing, verify_store
 
 pytestmark = pytest.mark.usefixtures("library")
@@ -67,7 +68,9 @@ def link_in_place_of(name, target, link=os.symlink):
 
 def test_a_folder_comes_back_whole_and_a_second_run_changes_nothing(round_trip, cli, snapshot):
     done = round_trip("--strict")
-    assert done["a.jpg"] == "done" and done["2024/clip.mov"] == done["empty"] == "copied"
+    assert (
+        done["a.jpg"] == done["2024/c.png"] == "done" and done["2024/clip.mov"] == done["empty"] == "copied"
+    )
     assert isthmus.restore("store/a.jpg.isth") == Path("album/a.jpg").read_bytes()
     assert Path("store/2024/clip.mov").read_bytes() == Path("album/2024/clip.mov").read_bytes()
     before = snapshot("store")
@@ -81,10 +84,11 @@ def test_the_summary_gives_the_saving_by_kind(cli):
     assert "2 files" in rows["JPEG"] and "%" in rows["JPEG"] and rows["MOV"].endswith("10.2 kB, copied")
 
 
-def test_what_does_not_shrink_or_is_over_a_limit_is_copied_in_silence(round_trip):
+@pytest.mark.parametrize("limit", [("--max-pixels", "100"), ("--max-memory", "10k")])
+def test_what_does_not_shrink_or_is_over_a_limit_is_copied_in_silence(limit, round_trip):
     Path("album/noise.jpg").write_bytes(b"\xff\xd8" + random.Random(0).randbytes(500))
-    done = round_trip("--strict", "--max-pixels", "100")
-    assert done["noise.jpg"] == done["a.jpg"] == "copied"
+    done = round_trip("--strict", *limit)
+    assert done["noise.jpg"] == done["2024/c.png"] == "copied"
 
 
 def test_a_video_is_not_read_whole(cli):
@@ -99,6 +103,15 @@ def test_a_video_is_not_read_whole(cli):
         assert tracemalloc.get_traced_memory()[1] < 15_000_000
     finally:
         tracemalloc.stop()
+
+
+def test_a_large_file_passes_through_in_pieces(round_trip, monkeypatch):
+    pages = [Image.radial_gradient("L").resize((90, 60 + index)) for index in range(3)]
+    pages[0].save("album/stack.tif", save_all=True, append_images=pages[1:])
+    monkeypatch.setattr(runner, "_MAX_WHOLE_BYTES", 0)
+    monkeypatch.delattr(runner.Batch, "compute")
+    done = round_trip("--strict")
+    assert done["stack.tif"] == done["a.jpg"] == done["2024/c.png"] == "done"
 
 
 def test_names_like_our_own_come_back(round_trip, cli):

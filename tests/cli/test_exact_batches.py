@@ -232,3 +232,14 @@ def test_the_original_shows_a_loss_that_an_early_file_does_not_record(cli, pictu
     assert cli("verify", ".", "--against", ".", "--strict").status == 0
     source.write_bytes(source.read_bytes() + b"after the end" * 100)
     assert "dropped or stripped" in cli("verify", ".", "--against", ".", "--strict").stderr
+
+
+@pytest.mark.usefixtures("album")
+def test_a_reversible_batch_takes_every_file_and_replaces_what_is_only_lossless(cli, picture):
+    picture("album/b.png")
+    cli(*ARCHIVE[:5])
+    reversible = "compress", "album", "-o", "archive", "--reversible", "--json"
+    assert [name for name, status in statuses(cli(*reversible)).items() if status == "failed"] == ["b.png"]
+    assert cli(*reversible, "--update").status == 0
+    assert "8 exact" in cli(*VERIFY, "--strict").stderr
+    assert cli(*RESTORE).status == 0 and tree("restored") | {Path("empty"): False} == tree("album")

@@ -133,6 +133,7 @@ def test_the_input_is_never_replaced_under_any_name(link, cli, picture):
         ("compress a.png -q 101", 2, "0 to 100"),
         ("compress a.png -q nan", 2, "0 to 100"),
         ("compress a.png -q 50 --target-size 1k", 2, "not both"),
+        ("compress a.png --reversible --strip", 2, "not both"),
         ("compress a.png --target-size lots", 2, "--target-size"),
         ("compress a.png --threads 0", 2, "--threads"),
         ("compress a.png b.isth", 2, "-o b.isth"),
@@ -200,3 +201,19 @@ def test_cover_crops_towards_the_gravity_at_the_pixel_ratio(gravity, shade, cli)
     box = "--width", "10", "--height", "10", "--fit", "cover", "--dpr", "2", "--gravity", gravity
     cropped = Image.open(io.BytesIO(cli("decompress", "a.isth", "-o", "-", *box).stdout))
     assert (cropped.size, cropped.getextrema()) == ((20, 20), (shade, shade))
+
+
+@pytest.mark.parametrize(
+    ("name", "stored"), [("a.png", "a.isth"), ("a.tif", "a.tif.isth"), ("empty", "empty.isth")]
+)
+def test_a_reversible_file_is_restored_under_its_name(name, stored, cli, picture):
+    data = picture(name).read_bytes() + b"after the end" if "." in name else b""
+    Path(name).write_bytes(data)
+    assert cli("compress", name, "--reversible").status == 0
+    assert b"byte for byte" in cli("info", stored).stdout
+    assert "1 exact" in cli("verify", stored, "--against", name, "--strict").stderr
+    Path(name).unlink()
+    assert cli("restore", stored).status == 0 and Path(name).read_bytes() == data
+    assert "skipped" in cli("restore", stored, "--update").stderr
+    shown = cli("decompress", stored, "-o", "shown.png")
+    assert shown.status == 0 if name == "a.png" else "restore" in shown.stderr

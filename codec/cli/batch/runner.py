@@ -195,7 +195,7 @@ def import_codec() -> None:
     from PIL import Image
 
     Image.init()
-    for name in "isthmus.format", "isthmus.pictures", "isthmus.archive":
+    for name in "isthmus.format", "isthmus.pictures", "isthmus.reversible":
         for module in pkgutil.walk_packages(importlib.import_module(name).__path__, f"{name}."):
             with suppress(ImportError, IsthmusError):  # The file that needs a missing extra will say so.
                 importlib.import_module(module.name)

@@ -192,7 +192,7 @@ class _Archiver:
         name = source.name + SUFFIX
         if len(os.fsencode(name)) > _MAX_NAME_BYTES or os.path.lexists(source.with_name(name)):
             return None
-        if not (self.packing.suits(original) and self.packing.pack(self.batch, original, entry.size, staged)):
+        if not self.packing.pack(self.batch, original, entry.size, staged):
             return None
         size = staged.seek(0, os.SEEK_END)
         if size >= entry.size:

@@ -15,6 +15,7 @@ from isthmus.cli.commands.converting import (
     inputs_and_output,
     is_batch,
     output_options,
+    picture_size,
 )
 from isthmus.cli.commands.options import (
     SIZE,
@@ -44,6 +45,8 @@ _EXCLUSIVE = (
     ("quality", "max_error"),
     ("lossless", "max_error"),
     *((other, "target_score") for other in ("quality", "target_size", "lossless", "max_error")),
+    *((other, "reversible") for other in ("quality", "target_size", "target_score", "max_error", "strip")),
+    ("drop_hidden", "reversible"),
 )
 
 
@@ -66,6 +69,7 @@ _EXCLUSIVE = (
     help="The smallest file with this SSIMULACRA 2 score, in place of a quality.",
 )
 @click.option("--lossless", is_flag=True, help="Keep every sample, and a JPEG byte for byte.")
+@click.option("--reversible", is_flag=True, help="Keep a file of any kind byte for byte, for restore.")
 @click.option("--max-error", type=click.IntRange(0, MAX_ERROR), metavar="N", help="No sample is off by more.")
 @click.option(
     "--coding", type=click.Choice(CODINGS), default="auto", show_default=True, help="The kind of picture."
@@ -107,6 +111,7 @@ def compress(
       isthmus compress photo.png                   # writes photo.isth
       isthmus compress photo.jpg -o small.isth --target-size 50k --strip
       isthmus compress photos/ -o smaller/ -q 85   # run it again to resume
+      isthmus compress scan.dcm --reversible       # writes scan.dcm.isth
       isthmus compress - < photo.png > photo.isth
     """
     options = {name: value for name, value in options.items() if value is not None and value is not False}
@@ -114,7 +119,8 @@ def compress(
     if not is_batch(inputs, output) and Path(output or "").suffix.lower() in PICTURE_SUFFIXES:
         raise click.UsageError(f"compress writes {SUFFIX} files, so {output} would be a misleading name")
     codec = Compression(loaded(model), limits, options | {"texture": texture})
-    Converter(codec, CompressedNames(), inputs, output, batch, exclusions, force, update, copy_others).run()
+    names = CompressedNames(takes_any_file=codec.is_reversible)
+    Converter(codec, names, inputs, output, batch, exclusions, force, update, copy_others).run()
 
 
 def _check(options: dict[str, Any], *, has_model: bool) -> None:
@@ -127,6 +133,8 @@ def _check(options: dict[str, Any], *, has_model: bool) -> None:
             raise click.UsageError(f"{_flag(name)} is from 0 to 100, not {options[name]:g}")
     if options["coding"] == "graphics" and (has_model or options["tune"] != "perceptual"):
         raise click.UsageError("--coding graphics takes no --model or --tune")
+    if "reversible" in options and (options["coding"], options["tune"]) != ("auto", "perceptual"):
+        raise click.UsageError("--reversible takes no --coding or --tune")
 
 
 def _flag(name: str) -> str:
@@ -143,11 +151,15 @@ class Compression:
     input_kind = "pictures"
     copies_refusals = True
 
+    @property
+    def is_reversible(self) -> bool:
+        return "reversible" in self.options
+
     def run(self, data: bytes, threads: int) -> tuple[bytes, tuple[int, int] | None]:
         output = isthmus.compress(data, model=self.model, threads=threads, **self.limits, **self.options)
         if len(output) > len(data):
             notify(f"the output is larger than the input: {len(output):,} bytes against {len(data):,}")
-        return output, container.read_header(output).size_at(1)
+        return output, picture_size(container.read_header(output))
 
     def memory_needed(self, data: bytes) -> int:
         return isthmus.memory_to_compress(data, model=self.model, threads=1, **self.limits, **self.options)
@@ -155,7 +167,8 @@ class Compression:
     def check_start(self, start: bytes) -> None:
         from isthmus.pictures import intake
 
-        intake.files.identify_picture(start)
+        if not self.is_reversible:
+            intake.files.identify_picture(start)
 
     def check_output(self, data: bytes, target: Path) -> bool:
         try:
@@ -178,6 +191,8 @@ class Compression:
 
     def _is_less_exact(self, file: container.File) -> bool:
         header = file.header
+        if self.is_reversible:
+            return not header.is_original
         asked = 0 if self.options.get("lossless") else self.options.get("max_error")
         if asked is None:
             return False

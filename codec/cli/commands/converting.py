@@ -18,6 +18,7 @@ from isthmus.cli.commands.options import PATH, together
 from isthmus.cli.naming.plan import Plan
 from isthmus.cli.naming.rules import Names
 from isthmus.errors import IsthmusError, OptionError, UnsupportedFormatError
+from isthmus.format.container import Header
 from isthmus.system.atomic import Content, is_stream, remove_temporaries, status_of, write_atomically
 from isthmus.system.exclusions import Exclusions
 from isthmus.system.files import blocks_of, identity, same_content, starts_with
@@ -67,6 +68,10 @@ class Codec(Work, Protocol):
 
     def check_output(self, data: bytes, target: Path) -> bool:
         """Raises Unfit. Returns whether `target` is proved to have been made from `data`."""
+
+
+def picture_size(header: Header) -> tuple[int, int] | None:
+    return header.size_at(1) if header.has_picture else None
 
 
 def is_batch(inputs: tuple[str, ...], output: str | None) -> bool:

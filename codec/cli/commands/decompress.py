@@ -131,7 +131,7 @@ class Decompression:
         delivered = self.rendition.deliver(
             data, threads, model=self.model, partial=self.partial, **self.limits
         )
-        return delivered.file, delivered.size
+        return delivered.file, delivered.size if container.read_header(data).has_picture else None
 
     def memory_needed(self, data: bytes) -> int:
         max_pixels = self.limits["max_pixels"]
@@ -142,12 +142,11 @@ class Decompression:
 
     def check_output(self, data: bytes, target: Path) -> bool:
         """Only a restored file can be proved, since a picture has many right files in any format."""
-        if target.stat().st_size == 0:
-            raise Unfit("it is empty")
         header = container.read_header(data)
-        if self.rendition.strip or not (header.is_original and self.rendition.restores(header)):
-            return False
-        digest = container.File(data).metadata().digest
+        is_restored = header.is_original and self.rendition.restores(header) and not self.rendition.strip
+        digest = container.File(data).metadata().digest if is_restored else b""
+        if not digest and target.stat().st_size == 0:
+            raise Unfit("it is empty")
         if digest and digest != digest_of(target.read_bytes()):
             raise Unfit("it is not the file that was stored")
         return bool(digest)

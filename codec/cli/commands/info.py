@@ -68,39 +68,43 @@ def _expanded(paths: tuple[str, ...]) -> Iterator[tuple[str, str | None]]:
             yield from sorted(found) or [(path, "found no .isth files")]
 
 
-def _coding(facts: isthmus.Info) -> str:
-    if facts.coding == "jpeg":
-        return (
-            "jpeg, the original file byte for byte"
-            if facts.original
-            else "jpeg, stripped: not the original file"
-        )
-    if facts.max_error is None:
-        return f"{facts.coding}, lossy"
-    return (
-        f"{facts.coding}, {'lossless' if facts.lossless else f'no sample off by more than {facts.max_error}'}"
-    )
-
-
 def _as_text(name: str, facts: isthmus.Info) -> str:
-    blocks = {"ICC": facts.icc_size, "EXIF": facts.exif_size, "XMP": facts.xmp_size}
-    rows = {
-        "picture": f"{facts.width}x{facts.height}, {_CHANNELS[facts.channels]}, {facts.bit_depth} bits",
-        "size": f"{facts.size:,} bytes, {8 * facts.size / (facts.width * facts.height):.3f} bits a pixel",
-        "format": f"version {facts.version}",
-        "coding": _coding(facts),
-        "model": f"{facts.model_id} ({facts.model_name or 'not shipped: decompress needs --model'})",
-        "metadata": ", ".join(f"{kind} {format_size(size)}" for kind, size in blocks.items() if size)
-        or "none",
-        "previews": ", ".join(
-            f"1/{scale} in {size:,}" for scale, size in facts.prefix_sizes.items() if scale > 1
+    rows = [f"  {label:<9} {text}" for label, text in _rows(facts)]
+    return "\n".join([printable(name_of(name)), *rows])
+
+
+def _rows(facts: isthmus.Info) -> Iterator[tuple[str, str]]:
+    if facts.has_picture:
+        yield "picture", f"{facts.width}x{facts.height}, {_CHANNELS[facts.channels]}, {facts.bit_depth} bits"
+        yield (
+            "size",
+            f"{facts.size:,} bytes, {8 * facts.size / (facts.width * facts.height):.3f} bits a pixel",
         )
-        + " bytes",
-    }
-    if not facts.model_id:
-        del rows["model"]
-    if facts.max_error is not None:
-        del rows["previews"]
+    else:
+        yield "picture", "none to show; `isthmus restore` gives the original"
+        yield "size", f"{facts.size:,} bytes"
+    if facts.original_size is not None:
+        yield "original", f"{facts.original_size:,} bytes"
+    yield "format", f"version {facts.version}"
+    yield "coding", f"{facts.coding}, {_promise(facts)}"
+    if facts.model_id:
+        yield "model", f"{facts.model_id} ({facts.model_name or 'not shipped: decompress needs --model'})"
     if facts.coding == "jpeg":
-        rows["metadata"] = "inside the JPEG"
-    return "\n".join([printable(name_of(name)), *(f"  {label:<9} {text}" for label, text in rows.items())])
+        yield "metadata", "inside the JPEG"
+    elif facts.has_picture:
+        blocks = {"ICC": facts.icc_size, "EXIF": facts.exif_size, "XMP": facts.xmp_size}
+        sizes = [f"{kind} {format_size(size)}" for kind, size in blocks.items() if size]
+        yield "metadata", ", ".join(sizes) or "none"
+    if facts.max_error is None:
+        prefixes = [f"1/{scale} in {size:,}" for scale, size in facts.prefix_sizes.items() if scale > 1]
+        yield "previews", f"{', '.join(prefixes)} bytes"
+
+
+def _promise(facts: isthmus.Info) -> str:
+    if facts.original:
+        return "the original file byte for byte"
+    if facts.coding == "jpeg":
+        return "stripped: not the original file"
+    if facts.max_error is None:
+        return "lossy"
+    return "lossless" if facts.lossless else f"no sample off by more than {facts.max_error}"

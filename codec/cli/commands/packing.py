@@ -5,6 +5,7 @@ pieces, so that memory follows its largest picture.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import BinaryIO
 
@@ -13,7 +14,8 @@ from isthmus.archive.entries import Entry
 from isthmus.cli.batch.runner import Batch
 from isthmus.cli.commands.options import Limits
 from isthmus.errors import IsthmusError
-from isthmus.system.notices import collect_notices
+
+_REFUSALS = IsthmusError, MemoryError
 
 
 @dataclass(frozen=True)
@@ -22,28 +24,33 @@ class Packing:
 
     limits: Limits
 
-    def suits(self, original: BinaryIO) -> bool:
-        original.seek(0)
-        return original.read(2) == b"\xff\xd8"
-
     def pack(self, batch: Batch, original: BinaryIO, size: int, output: BinaryIO) -> bool:
-        """False if the codec does not take the file, as when it is over a limit."""
+        """False if the file holds no pictures, or is over a limit."""
+        from isthmus.reversible import holds_pictures
+
         original.seek(0)
-        with batch.holding(size):
-            coded = batch.compute(original.read())
-            output.write(coded or b"")
-        return coded is not None
+        if not holds_pictures(original):
+            return False
+        original.seek(0)
+        if batch.takes_whole(size):
+            with batch.holding(size):
+                coded = batch.compute(original.read())
+                output.write(coded or b"")
+            return coded is not None
+        with batch.in_pieces() as threads, suppress(*_REFUSALS):
+            isthmus.compress_to(original, output, threads=threads, **self.limits)
+            return True
+        return False
 
     def run(self, data: bytes, threads: int) -> bytes | None:
         try:
-            with collect_notices():  # They can only be about size.
-                return isthmus.compress(data, lossless=True, threads=threads, **self.limits)
-        except (IsthmusError, MemoryError):
+            return isthmus.compress(data, reversible=True, threads=threads, **self.limits)
+        except _REFUSALS:
             return None
 
     def memory_needed(self, data: bytes) -> int:
         try:
-            return isthmus.memory_to_compress(data, lossless=True, threads=1, **self.limits)
+            return isthmus.memory_to_compress(data, reversible=True, threads=1, **self.limits)
         except IsthmusError:
             return 0
 
@@ -53,11 +60,15 @@ class Unpacking:
     limits: Limits
 
     def unpack(self, batch: Batch, coded: BinaryIO, entry: Entry) -> Iterator[bytes]:
-        with batch.holding(entry.size):
-            yield batch.compute(coded.read())
+        if batch.takes_whole(entry.size):
+            with batch.holding(entry.size):
+                yield batch.compute(coded.read())
+        else:
+            with batch.in_pieces() as threads:
+                yield from self.in_pieces(coded, threads)
 
     def in_pieces(self, coded: BinaryIO, threads: int | None) -> Iterator[bytes]:
-        yield isthmus.restore(coded, threads=threads, **self.limits)
+        return isthmus.restore_pieces(coded, threads=threads, **self.limits)
 
     def run(self, data: bytes, threads: int) -> bytes:
         return isthmus.restore(data, threads=threads, **self.limits)

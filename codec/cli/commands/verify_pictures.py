@@ -11,6 +11,7 @@ import isthmus
 from isthmus.cli.batch.job import Job
 from isthmus.cli.batch.report import Report, file_count
 from isthmus.cli.batch.runner import Batch
+from isthmus.cli.commands.converting import picture_size
 from isthmus.cli.commands.options import Limits
 from isthmus.cli.naming.pairing import Pairing
 from isthmus.errors import IsthmusError
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from isthmus.format.decoding import Decoded
     from isthmus.pictures.intake import Picture
 
+_WHOLE_FILE_CODINGS = "jpeg", "reversible"
 _OTHER_CONTENT = "it was made from other content"
 _OTHER_SAMPLES = "it does not give its original's samples back"
 _LIKENESS_SIDE, _LIKENESS_LEVELS = 16, 12  # at quality 0, such thumbnails differ by a few levels on average
@@ -58,7 +60,7 @@ def _verify(batch: Batch, job: Job) -> None:
         is_exact = batch.compute((stored, original.read_bytes() if original else None))
     job.status = "exact" if is_exact else "lossy"
     job.input_bytes = len(stored)
-    job.width, job.height = read_header(stored).size_at(1)
+    job.width, job.height = picture_size(read_header(stored)) or (None, None)
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ class Proof:
     def memory_needed(self, data: tuple[bytes, bytes | None]) -> int:
         (stored, original), max_pixels = data, self.limits["max_pixels"]
         header = read_header(stored)
-        if header.coding == "jpeg":
+        if header.coding in _WHOLE_FILE_CODINGS:
             return isthmus.memory_to_restore(stored, threads=1, max_pixels=max_pixels)
         needed = isthmus.memory_to_decompress(
             stored, model=self._model_for(header), threads=1, max_pixels=max_pixels
@@ -86,7 +88,7 @@ class Proof:
         model = self._model_for(header)
         if original is not None and digest and digest != digest_of(original):
             raise IsthmusError(_OTHER_CONTENT)
-        if header.coding == "jpeg":
+        if header.coding in _WHOLE_FILE_CODINGS:
             _prove_restored(decoding.restore(file, model), header.is_original, original)
             return True
         return self._prove_samples(decoding.decode(file, model, 1), header.max_error, original)

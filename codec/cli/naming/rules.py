@@ -19,8 +19,9 @@ class CompressedNames:
     takes_any_file: bool = False  # and not only pictures
 
     def name_alone(self, source: Path, data: bytes) -> str:
-        """A file that may be of any kind keeps its extension, which nothing else records."""
-        keeps_extension = self.takes_any_file or is_isth(source.name)
+        """The extension stays where the output has no record of it."""
+        is_recorded = not self.takes_any_file or source.suffix.lower() in (".png", ".jpg", ".jpeg")
+        keeps_extension = is_isth(source.name) or not is_recorded
         return source.name + SUFFIX if keeps_extension else source.stem + SUFFIX
 
     def name_in_batch(self, source: Path, data: bytes | None = None) -> str:
@@ -108,7 +109,9 @@ class DecompressedNames:
 
             file = container.File(data)
             extensions = original.format_of(file).extensions
-            keeps_name = original.is_as_it_came(file) and (self.mirrors or Path(stem).suffix[1:2].isalpha())
+            has_extension = Path(stem).suffix[1:2].isalpha()
+            needs_none = self.mirrors or has_extension or not file.header.has_picture
+            keeps_name = original.is_as_it_came(file) and needs_none
         is_named = is_isth(source.name) and (keeps_name or stem.lower().endswith(extensions))
         return stem if is_named else stem + extensions[0], extensions[0]
 
