@@ -367,6 +367,13 @@ def test_update_keeps_the_old_version_and_warns_of_a_cut(name, cli):
     assert cli("verify", "store").status == 1
 
 
+def test_update_warns_of_an_original_that_has_rotted(cli):
+    cli(*ARCHIVE)
+    flip("album/2024/clip.mov")
+    assert "may be damaged" in cli(*ARCHIVE).stderr
+    assert "warning: it may be damaged" in cli(*ARCHIVE, "--update").stderr
+
+
 @pytest.mark.parametrize("step", range(1, 12))
 def test_an_update_that_dies_at_any_step_loses_neither_version(step, cli, monkeypatch):
     """The steps are the renames and the journal's lines. After the fatal one, all others fail too."""
@@ -383,7 +390,7 @@ def test_an_update_that_dies_at_any_step_loses_neither_version(step, cli, monkey
     Path("small/a").write_text("old")
     command = "archive", "small", "-o", "store", "--update"
     cli(*command)
-    Path("small/a").write_text("new")
+    Path("small/a").write_text("newer")
     steps = itertools.count(1)
     with monkeypatch.context() as patch:
         patch.setattr(os, "replace", dying(os.replace))

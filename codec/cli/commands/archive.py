@@ -139,11 +139,10 @@ class _Archiver:
     def _archive_file(self, job: Job, original: BinaryIO, entry: Entry, old: Entry | None) -> None:
         is_same = old and (old.kind, old.size) == ("file", entry.size) and sha256_of(original) == old.sha256
         if old and not is_same:
-            self._check_update(f"the store holds another {old.kind} of this name")
-            if entry.size < old.size and self._is_start_of(old, original):
-                notify(
-                    f"it has been cut short since it was stored, from {old.size:,} bytes to {entry.size:,}"
-                )
+            damage = self._sign_of_damage(original, entry, old)
+            self._check_update(damage or f"the store holds another {old.kind} of this name")
+            if damage:
+                notify(damage)
         elif old and self._is_sound(old, original):
             with self.batch.writing(job):
                 self.writer.record(entry.stored_as(old))
@@ -172,6 +171,14 @@ class _Archiver:
             self._check_update(f"{self.writer.store.root / old.place}: {flaw}")
             return False
         return True
+
+    def _sign_of_damage(self, original: BinaryIO, entry: Entry, old: Entry) -> str | None:
+        """Why the stored version may be the better one."""
+        if (old.kind, old.size, old.mtime_ns) == ("file", entry.size, entry.mtime_ns):
+            return "it may be damaged: its content has changed since it was stored, but not its size or time"
+        if entry.size < old.size and self._is_start_of(old, original):
+            return f"it has been cut short since it was stored, from {old.size:,} bytes to {entry.size:,}"
+        return None
 
     def _is_start_of(self, old: Entry, original: BinaryIO) -> bool:
         original.seek(0)
