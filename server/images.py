@@ -61,9 +61,11 @@ async def _answer(request: Request, path: str, options: ImageOptions, service: S
     if settings.root is None:
         raise HTTPException(404, "this service has no folder of pictures; ISTHMUS_ROOT sets one")
     stored = await service.pool.inspect(partial(store.find, settings.root, path))
+    header = container.read_header(stored.start)
+    if not header.has_picture:  # such as a document in an archive
+        raise store.NoSuchPicture
     if stored.size > settings.max_bytes:
         raise LimitError(f"the stored file is over the limit of {settings.max_bytes:,} bytes")
-    header = container.read_header(stored.start)
     check_dimensions(header.width, header.height, settings.max_pixels)
 
     rendition, chosen = _choose(header, options, Accept(request), settings, by_name=path == stored.name)
@@ -92,7 +94,8 @@ def _choose(
         texture=False,  # Grain is what the formats below spend most bytes on.
         **options.model_dump(mode="json", exclude={"format", "v", "sig"}),
     )
-    size, graphics = rendition.size(header), header.coding == "graphics"
+    size = rendition.size(header)
+    graphics = not header.model_id  # That coding alone has no model, and a reversible PNG may have it too.
     is_whole = size == header.size_at(1)
     if options.format:
         is_kept = graphics or (header.coding == options.format == "jpeg" and is_whole)

@@ -79,7 +79,7 @@ async def peer(
 
 
 async def _cost(service: Service, data: bytes, memory_a_pixel: int, done: str) -> Cost:
-    shape = await service.measure(data, {"max_pixels": service.settings.max_pixels})
+    shape = await service.headers.measure(data, {"max_pixels": service.settings.max_pixels})
     pixels, most = shape.width * shape.height, service.settings.max_memory // memory_a_pixel
     if pixels > most:
         raise LimitError(f"pictures of over {most:,} pixels are not {done}")

@@ -50,14 +50,15 @@ async def compress(
     async with until_client_leaves(request):
         result = await service.compress(picture.data, keywords)
     service.metrics.count_compression(len(picture.data), len(result.file))
-    return replies.file_to_save(result, picture.name)
+    return replies.file_to_save(result, picture.name, keeps_extension=options.reversible)
 
 
 @guarded.post(
     "/v1/decompress",
     response_class=Response,
     responses=replies.described(
-        "The picture.", [*(output.media_type for output in FORMATS.values()), "image/gif"]
+        "The picture, or the original file.",
+        [*(output.media_type for output in FORMATS.values()), "image/gif", replies.ANY_FILE],
     )
     | problems.described(406, *UPLOAD_PROBLEMS),
     dependencies=[refuse_repeated(DecompressOptions)],
@@ -88,7 +89,8 @@ async def info(request: Request, _: Annotated[Options, Query()], service: Curren
     """Verify a `.isth` file's checksums and describe it. It decodes nothing, and does not queue."""
     file = await upload.read_upload(request, service.pool)
     facts = await service.pool.inspect(lambda: isthmus.info(file.data))
-    check_dimensions(facts.width, facts.height, service.settings.max_pixels)
+    if facts.has_picture:
+        check_dimensions(facts.width, facts.height, service.settings.max_pixels)
     model = service.catalogue.with_id(facts.model_id)
     return FileInfo(**asdict(replace(facts, model_name=model.name if model else None)))
 

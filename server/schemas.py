@@ -71,6 +71,7 @@ class CompressOptions(Options):
     )
     coding: Coding = Field(Coding("auto"), description="`auto` chooses by the picture.")
     drop_hidden: bool = Field(False, description="Let the encoder choose the colours under alpha 0.")
+    reversible: bool = Field(False, description="Keep a file of any kind byte for byte.")
     texture: bool = Field(True, description="`false` makes a file that is shown without synthetic grain.")
 
 
@@ -99,8 +100,8 @@ class PictureOptions(Options):
 class DecompressOptions(PictureOptions):
     format: FormatOrOriginal | None = Field(
         None,
-        description="Without it, `Accept` decides. `jpg` means `jpeg`. `original` gives back a stored JPEG "
-        "byte for byte, and any other lossless file in the format that it came in.",
+        description="Without it, `Accept` decides. `jpg` means `jpeg`. `original` gives back a reversible "
+        "file or a stored JPEG byte for byte, and any other lossless file in the format that it came in.",
     )
     scale: Scale = Field(Scale(1), description="Divides each side, and decodes only the coarse levels.")
     model: str | None = Field(None, description="A name from `/v1/models`. The file's own by default.")
@@ -131,10 +132,12 @@ class FileInfo(BaseModel):
     exif_size: int = Field(description="Bytes of EXIF, or 0.")
     xmp_size: int = Field(description="Bytes of XMP, or 0.")
     prefix_sizes: dict[int, int] = Field(description="For each scale, how many bytes of the file hold it.")
-    coding: str = Field(description="`photo`, `graphics`, or `jpeg` for a JPEG file that is stored whole.")
+    coding: str = Field(description="`photo`, `graphics`, or `jpeg` or `reversible` for a file stored whole.")
     lossless: bool = Field(description="Whether the samples that were coded come back exactly.")
     max_error: int | None = Field(description="No sample is further off. Null if nothing is promised.")
-    original: bool = Field(description="Whether `format=original` gives the very JPEG that was compressed.")
+    original: bool = Field(description="Whether `format=original` gives the very file that was compressed.")
+    has_picture: bool = Field(description="False for a reversible file with nothing to show.")
+    original_size: int | None = Field(description="Bytes in the original, if the coding is `reversible`.")
 
 
 class ModelInfo(BaseModel):

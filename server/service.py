@@ -11,7 +11,6 @@ import isthmus
 from isthmus.api import Compression
 from isthmus.errors import LimitError, ModelError, OptionError
 from isthmus.format import container
-from isthmus.format.cost import Shape
 from isthmus.format.limits import check_dimensions
 from isthmus.format.models import Model
 from isthmus.format.signatures import MEDIA_TYPE
@@ -57,23 +56,24 @@ class Service:
         Compression(**keywords)
         return keywords
 
-    async def measure(self, data: bytes, keywords: Keywords) -> Shape:
-        # A model cannot be sent to the other process. All that it decides there is the coding.
-        return await self.headers.measure(
-            data, keywords | {"model": None, "coding": "photo"} if "model" in keywords else keywords
-        )
-
     async def compress(self, data: bytes, keywords: Keywords, *, has_waited: bool = False) -> Result:
-        shape = await self.measure(data, keywords)
         compression = Compression(**keywords, threads=self.settings.workers)
-        memory = await self.pool.inspect(partial(compression.memory, data, shape))
+        if compression.reversible:
+            # The estimate searches all of the file for pictures, which is work enough to queue for.
+            found = await self.pool.run(Cost(0, len(data)), lambda _: compression.memory(data), has_waited)
+            cost, has_waited = Cost(0, found.value), True
+        else:
+            # A model cannot be sent to the process that reads headers. All it decides there is the coding.
+            sent = keywords | {"model": None, "coding": "photo"} if "model" in keywords else keywords
+            shape = await self.headers.measure(data, sent)
+            memory = await self.pool.inspect(partial(compression.memory, data, shape))
+            cost = Cost(shape.width * shape.height, memory)
         outcome = await self.pool.run(
-            Cost(shape.width * shape.height, memory),
-            lambda allowance: isthmus.compress(data, **keywords, **allowance),
-            has_waited,
+            cost, lambda allowance: isthmus.compress(data, **keywords, **allowance), has_waited
         )
         header = container.read_header(outcome.value)  # its size is upright, as the input's may not be
-        return Result(outcome.value, MEDIA_TYPE, header.size_at(1), len(data), header.model_id, outcome)
+        size = header.size_at(1) if header.has_picture else None
+        return Result(outcome.value, MEDIA_TYPE, size, len(data), header.model_id, outcome)
 
     async def render(
         self,
@@ -91,7 +91,7 @@ class Service:
             header = container.read_header(data)
             check_dimensions(header.width, header.height, max_pixels)
             needed = model or self._model_for(header)
-            if header.coding == "jpeg":
+            if header.coding == "jpeg" or rendition.restores(header):
                 self._check_restored_size(container.File(data).restored_size())
             return header, needed, rendition.memory(data, workers, model=needed, max_pixels=max_pixels)
 
@@ -103,13 +103,14 @@ class Service:
         # An upload is on the account of bytes in flight, but a stored file is not.
         cost = Cost(header.width * header.height, memory + has_waited * header.size)
         outcome = await self.pool.run(cost, work, has_waited)
-        file, size, format = outcome.value
+        file, picture_size, format = outcome.value
+        size = picture_size if header.has_picture else None
         return Result(
             file, format.media_type, size, header.size, header.model_id, outcome, format.extensions[0]
         )
 
     def _check_restored_size(self, size: int) -> None:
-        """A small file can hold a very large one, while a real JPEG is under twice its stored size."""
+        """A small file can hold a very large one. This admits any JPEG whose stored file may be uploaded."""
         if size > (limit := 2 * self.settings.max_bytes):
             raise LimitError(f"the file holds one of {size:,} bytes, which is over the limit of {limit:,}")
 

@@ -18,6 +18,13 @@ _END_BYTES = 16
 _SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 
+class NoSuchPicture(HTTPException):
+    """Every refusal reads the same, so that none tells what else exists."""
+
+    def __init__(self) -> None:
+        super().__init__(404, "there is no such picture")
+
+
 class Replaced(Busy):
     def __init__(self) -> None:
         super().__init__("the stored file is being changed")
@@ -43,14 +50,13 @@ class Stored:
 
 
 def find(root: Path, path: str) -> Stored:
-    """Every refusal reads the same, so that none tells what exists elsewhere."""
     for name in _names_for(path):
         if file := _open(root, name):
             with file:
                 start, size = file.read(MAX_HEADER_BYTES), file.seek(0, io.SEEK_END)
                 file.seek(max(0, size - _END_BYTES))
                 return Stored(root, name, start, file.read(_END_BYTES), size)
-    raise HTTPException(404, "there is no such picture")
+    raise NoSuchPicture
 
 
 def _names_for(path: str) -> list[str]:

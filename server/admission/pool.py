@@ -80,8 +80,8 @@ class Pool:
     async def run(self, cost: Cost, work: Callable[[Allowance], T], has_waited: bool = False) -> Outcome[T]:
         """Call `work` when its turn comes. Cancelling a caller that still waits drops the work.
 
-        Work that comes from the waiting room `has_waited`, and needs no place in the queue. A cost over the
-        whole budget is cut to it: the library then uses fewer threads, or refuses the work.
+        Work that `has_waited`, in the waiting room or for an earlier step, is never refused. A cost over the
+        whole budget is cut to it: the library then uses fewer threads, or raises LimitError.
         """
         cost = Cost(cost.pixels, min(cost.memory, self._settings.max_memory))
         if not has_waited:

@@ -146,6 +146,25 @@ def test_a_stored_jpeg_is_sent_with_its_coefficients_and_without_its_tags(server
     assert serve(root=root, send_metadata=True).get(f"{KEPT}?format=jpg").content == original
 
 
+def test_an_archives_pictures_are_sent_without_their_notes_and_its_other_files_not_at_all(
+    serve, tmp_path, picture
+):
+    exif = Image.Exif()
+    exif[0x010F] = NOTES[0].decode()
+    png = picture(exif=exif) + NOTES[1]
+    for name, file in ("a.png", png), ("a.txt", NOTES[1]):
+        (tmp_path / f"{name}.isth").write_bytes(isthmus.compress(file, reversible=True))
+    server = serve(root=tmp_path)
+    exact = server.get("/v1/images/a.png?format=png")
+    assert np.array_equal(opened(exact), Image.open(io.BytesIO(png)))
+    assert not any(note in exact.content for note in NOTES)
+    assert opened(fetch(server, "/v1/images/a.png", CHROME)).format == "AVIF"
+    facts = isthmus.info(fetch(server, "/v1/images/a.png", STORED).content)
+    assert (facts.lossless, facts.original, facts.exif_size) == (True, False, 0)
+    telling = serve(root=tmp_path, send_metadata=True)
+    assert telling.get("/v1/images/a.txt.isth").content == telling.get("/v1/images/missing").content
+
+
 def test_a_format_too_small_for_the_picture_is_passed_over(serve, tmp_path):
     (tmp_path / "strip.isth").write_bytes(isthmus.compress(Image.new("L", (16_384, 1)), coding="photo"))
     assert opened(fetch(serve(root=tmp_path), "/v1/images/strip", "image/webp,*/*")).format == "JPEG"

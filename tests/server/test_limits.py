@@ -116,6 +116,8 @@ def test_a_small_file_that_holds_one_over_the_limit_is_refused_before_the_queue(
     for format in "original", "png":
         refusal = server.post(f"/v1/decompress?format={format}", content=stored)
         assert f"{len(jpeg):,} bytes" in problem(refusal, 413)
+    reversible = isthmus.compress(bytes(100_001), reversible=True)
+    assert "100,001 bytes" in problem(server.post("/v1/decompress?format=original", content=reversible), 413)
     assert server.metric("queue_wait_seconds_count") == 0
 
 

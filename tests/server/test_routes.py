@@ -334,3 +334,22 @@ def test_a_jpeg_goes_there_and_back_byte_for_byte(server, picture, isth):
     assert (reply.headers["content-type"], reply.content) == ("image/jpeg", jpeg)
     assert server.post("/v1/info", content=stored).json()["original"] is True
     assert server.post("/v1/decompress?format=original", content=isth).status_code == 422
+
+
+@pytest.mark.parametrize(
+    ("name", "media_type", "width"),
+    [("a.png", "image/png", "96"), ("a.pdf", "application/octet-stream", None)],
+)
+def test_any_file_goes_there_and_back_under_its_name(server, png, picture, problem, name, media_type, width):
+    file = png if width else b"%PDF-1.4\n" + picture(format="JPEG") + b"%%EOF"
+    stored = server.post("/v1/compress?reversible=true", files={"file": (name, file)})
+    assert stored.content == isthmus.compress(file, reversible=True)
+    back = server.post("/v1/decompress?format=original", files={"file": (f"{name}.isth", stored.content)})
+    assert (back.headers["content-type"], back.content) == (media_type, file)
+    for reply, saved_as in (stored, f"{name}.isth"), (back, name):
+        assert reply.headers["content-disposition"] == f'attachment; filename="{saved_as}"'
+        assert reply.headers.get("isthmus-width") == width
+    facts = server.post("/v1/info", content=stored.content).json()
+    assert (facts["original"], facts["original_size"], facts["has_picture"]) == (True, len(file), bool(width))
+    assert server.post("/v1/decompress", content=stored.content).status_code == (200 if width else 415)
+    assert "strip" in problem(server.post("/v1/compress?reversible=true&strip=true", content=file), 422)
