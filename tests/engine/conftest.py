@@ -1,10 +1,12 @@
 import json
+import zlib
 
 import numpy as np
 import pytest
 import reference
 import reference_container
 import reference_graphics
+import reference_texture
 
 import isthmus
 from isthmus.format import models
@@ -44,6 +46,10 @@ def follows_the_specification():
         height, width, channels = pixels.shape
         decoder = reference.Decoder(tensors_of(model), step)
         expected = decoder.decode(reference_container.read(data).segments, width, height, channels, level)
+        texture = reference_container.read(data).chunks.get(13)
+        if texture and level == 0:
+            seed = zlib.crc32(reference_container.read(data).segments[0])
+            expected = reference_texture.drawn(expected, texture.payload, seed, step, decoder)
         flat = reference_container.read(data).chunks.get(reference_container.Kind.FLAT_AREAS)
         if flat and level == 0:
             end = 1 + flat.payload[0] * channels

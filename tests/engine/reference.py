@@ -103,6 +103,14 @@ class Stream:
         self.narrow((value << 16) // count, (value + 1 << 16) // count)
         return value
 
+    def answer(self, counts):
+        split = (2 * counts[0] + 1) * 2**16 // (2 * sum(counts) + 2)
+        answer = self.step([0, split, 2**16], 16)
+        counts[answer] += 1
+        if sum(counts) == 1024:
+            counts[:] = counts[0] // 2, counts[1] // 2
+        return answer
+
     def bits(self, count, value=0):
         for _ in range(count):
             value = 2 * value + self.step([0, 1, 2], 1)
@@ -148,6 +156,37 @@ def low_band(stream, shape):
     return values
 
 
+def busy_blocks(stream, shape):
+    marks, tallies = np.zeros(np.add(shape, 1), int), np.zeros((2, 2, 2), int).tolist()
+    for y, x in np.ndindex(shape):
+        marks[y + 1, x + 1] = stream.answer(tallies[marks[y, x + 1]][marks[y + 1, x]])
+    return marks[1:, 1:] > 0
+
+
+def by_cell(blocks, side, grid):
+    return blocks.repeat(32 // side, 0).repeat(32 // side, 1)[: grid[0], : grid[1]]
+
+
+def apply_convolution(layer, made, tensors):
+    inputs, kernels = [made[name] for name in layer["inputs"]], [tensors[name] for name in layer["kernels"]]
+    out = saturate(
+        convolve(inputs, kernels, tensors.get(layer.get("bias"), 0)) + made.get(layer.get("add"), 0)
+    )
+    return np.maximum(out, 0) if layer.get("relu") else out
+
+
+def expanded(tensors):
+    """A model file's tensors, with the compact ones written out."""
+    tensors = {
+        name: saturate(x.astype(int) * tensors[f"{name}/scales"]) if x.dtype == np.int8 else x
+        for name, x in tensors.items()
+    }
+    if (counts := tensors.get("tables/counts")) is not None:
+        tables = np.split(counts.astype(int), np.flatnonzero(counts == 0)[1:])
+        tensors["tables/cdfs"] = np.concatenate([table.cumsum() for table in tables])
+    return tensors
+
+
 def slot_view(planes, side, slot):
     band, phase, half = slot // 12, slot % 12 // 3, planes.shape[2] // 2
     rows = planes[slot % 3, side // 2 * (phase >> 1) + (band >> 1) :: side]
@@ -156,7 +195,7 @@ def slot_view(planes, side, slot):
 
 class Decoder:
     def __init__(self, tensors, step):
-        self.tensors, self.step = tensors, step
+        self.tensors, self.step = (tensors := expanded(tensors)), step
         self.model = json.loads(tensors["decoder"].tobytes())
         counts, offsets = tensors["tables/layout"].T
         cdfs = np.split(tensors["tables/cdfs"], np.cumsum(counts + 1)[:-1])
@@ -173,6 +212,9 @@ class Decoder:
             planes = np.zeros((channels, rows, columns), np.int64)
             planes[:, ::2, : columns // 2] = result[:, : rows // 2, : columns // 2]
             streams = self.streams(segments[5 - level], rows // 4, columns // 4, level)
+            self.blocks = np.ones((-(-rows // 32), -(-columns // 32)), bool)
+            if level == 0 and self.model.get("skips"):
+                self.blocks = busy_blocks(streams[0], self.blocks.shape)
             state = self.run(self.model["levels"][level], planes, 4, state, streams)
             result = inverse_wavelet(planes)
         if not last_level:
@@ -201,7 +243,7 @@ class Decoder:
         slots = {slot: slot_view(planes, side, slot) for slot in range(3 * side**2) if slot % 3 < len(planes)}
         low = np.stack([slots.get(slot, np.zeros(grid, np.int64)) for slot in range(12)], -1)
         sums = low.reshape(*grid, 4, 3).sum(2)
-        made, known = {"parent": parent}, set()
+        made, known, busy = {"parent": parent}, set(), by_cell(self.blocks, side, grid)
         for layer in layers:
             inputs, shift = [made[name] for name in layer.get("inputs", [])], layer.get("shift", 0)
             kernels = [self.tensors[name] for name in layer.get("kernels", [])]
@@ -215,16 +257,13 @@ class Decoder:
                 colours = saturate(rounded(wrap(sums * mantissa >> (18 + shift - octave)), 1))
                 out = np.dstack([colours, np.full(grid, (np.clip(self.step, 384, 2112) - 1344) // 3)])
             elif layer["op"] == "conv":
-                out = saturate(
-                    convolve(inputs, kernels, self.tensors[layer["bias"]]) + made.get(layer.get("add"), 0)
-                )
-                out = np.maximum(out, 0) if layer.get("relu") else out
+                out = apply_convolution(layer, made, self.tensors)
             elif layer["op"] == "upsample":
                 quarters = convolve(inputs, kernels, 0).reshape(*parent.shape[:2], 2, 2, -1)
                 y, x = np.indices(grid)
                 out = quarters[y >> 1, x >> 1, y & 1, x & 1]
             elif layer["op"] == "code":
-                out = self.code(layer["slots"], shift, inputs[0], slots, known, streams)
+                out = self.code(layer["slots"], shift, inputs[0], slots, known, streams, busy)
                 known |= set(layer["slots"])
             elif layer["op"] == "slopes":
                 out = slopes(inputs[0])
@@ -232,10 +271,10 @@ class Decoder:
                 limit = 192 * min(mantissa << octave, 4096) >> 12
                 for slot, samples in slots.items():
                     samples[:] = wrap(samples + 2 * np.clip(inputs[0][..., slot], -limit, limit))
-            made[layer.get("output")] = out
+            made[layer.get("output")] = out * busy[..., None]
         return made.get("state")
 
-    def code(self, listed, shift, head, slots, known, streams):
+    def code(self, listed, shift, head, slots, known, streams, busy):
         def curve(name, values):
             return self.tensors[f"tables/{name}"].take(values + 512, mode="clip").astype(np.int64)
 
@@ -247,12 +286,13 @@ class Decoder:
         )
         classes, points = np.clip(rounded(exact, 6), 0, 63), np.zeros_like(means)
         present = [index for index, slot in enumerate(listed) if slot in slots]
-        for y, stream in enumerate(streams):
-            state, row = 0, classes[y].tolist()
+        ends = np.argwhere(np.diff(busy, prepend=False, append=False)).reshape(-1, 4)
+        for y, first, _, end in ends.tolist():
+            stream, state, row = streams[y], 0, classes[y].tolist()
             least = self.model["silent"]
-            if (classes[y][:, present] < least).any() and stream.symbol(64):
+            if (classes[y, first:end][:, present] < least).any() and stream.symbol(64):
                 least = 0
-            for x, index in ((x, i) for x in range(len(row)) for i in present if row[x][i] >= least):
+            for x, index in ((x, i) for x in range(first, end) for i in present if row[x][i] >= least):
                 is_busy = row[x][index] >= self.model["quiet"]
                 odd = state & is_busy
                 symbol = max(-(2**20), min(stream.symbol(64 * odd + row[x][index]), 2**20))

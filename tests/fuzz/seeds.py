@@ -27,7 +27,8 @@ def small_model():
     released = tensors_of(isthmus.load_model("psnr-1"))
     tensors = {name: x for name, x in released.items() if name.startswith(("tables/", "encoder/", "colour"))}
     tensors["tables/layout"] = np.tile(np.array([4, -1], np.int32), (152, 1))
-    tensors["tables/cdfs"] = np.tile(np.array([0, 9000, 56000, 65000, 65536], np.int32), 152)
+    del tensors["tables/cdfs"]
+    tensors["tables/counts"] = np.tile(np.array([0, 9000, 47000, 9000, 536], np.uint16), 152)
 
     def conv(output, source, size, inputs, outputs, **more):
         name = f"{size}.{inputs}.{outputs}"
@@ -60,7 +61,16 @@ def small_model():
     ]
     analysis = [{"op": "details", "output": "x"}, conv("state", "x", 1, 36, 4), *adjust]
     decoder = json.loads(released["decoder"].tobytes())
-    decoder |= {"levels": [fine, *[coarse] * 4], "post_filter": post_filter}
+    texture = [
+        *({"op": op, "output": op[0]} for op in ("luma", "hints", "noise")),
+        conv("g", "h", 3, 6, 32),
+        {"op": "product", "output": "p", "inputs": ["g", "n"]},
+        conv("d", "p", 3, 32, 16, add="l"),
+        {"op": "draw", "inputs": ["d"]},
+    ]
+    tensors["3.32.16"] = (tensors["3.32.16"] // 32).astype(np.int8)
+    tensors["3.32.16/scales"] = np.full(16, 32, np.int16)
+    decoder |= {"levels": [fine, *[coarse] * 4], "post_filter": post_filter, "texture": texture, "skips": True}
     tensors["encoder/description"] = description(analysis=[analysis] * 5, tune="psnr")
     return tensors | {"decoder": description(**decoder)}
 

@@ -138,6 +138,35 @@ static void try_trellis(Trial *trial, int count) {
     note(trial, nodes, count * (int)sizeof *nodes, 8);
 }
 
+static void try_energies(Trial *trial, int cells) {
+    const int32_t *samples = drawn(trial, 16 * cells, 32);
+    uint32_t *sums = drawn(trial, cells, 32);
+    trial->kernels->energies(sums, samples, cells);
+    note(trial, sums, cells, 32);
+    const int32_t excess =
+        trial->kernels->excess(samples, 4 * cells, 4, smaller(cells, TILE), pick(trial, 65));
+    note(trial, &excess, 1, 32);
+}
+
+static void try_texture(Trial *trial, int cells) {
+    const int channels = pick(trial, 2) ? 3 : 1, width = 4 * cells + 4;
+    uint8_t *pixels = drawn(trial, 8 * width * channels, 8);
+    uint16_t *luma = drawn(trial, 8 * width, 16);
+    int16_t *fine = drawn(trial, TILE * cells, 16), *other = drawn(trial, TILE * cells, 16);
+    int16_t *result = drawn(trial, TILE * cells, 16), *factors = drawn(trial, cells, 16);
+    trial->kernels->to_luma(luma, pixels, 8 * width, channels);
+    trial->kernels->fine_luma(fine, luma + 2 * width + 2, width, factors, cells,
+                              drawn(trial, 8 * cells + 4, 16));
+    note(trial, fine, TILE * cells, 16);
+    trial->kernels->product(result, fine, other, TILE * cells);
+    note(trial, result, TILE * cells, 16);
+    trial->kernels->amplify(result, other, factors, cells);
+    trial->kernels->add_luma(pixels, result, TILE * cells, channels);
+    note(trial, pixels, TILE * cells * channels, 8);
+    trial->kernels->noise(result, TILE / 2 * cells, (uint32_t)draw(trial, 32));
+    note(trial, result, TILE * cells, 16);
+}
+
 static const struct {
     const char *name;
     void (*run)(Trial *trial, int length);
@@ -145,7 +174,8 @@ static const struct {
     {"convolution", try_convolution}, {"transposition", try_transposition},
     {"wavelet", try_wavelet},         {"cells", try_cells},
     {"colour", try_colour},           {"prediction", try_prediction},
-    {"trellis", try_trellis},
+    {"trellis", try_trellis},         {"energies", try_energies},
+    {"texture", try_texture},
 };
 
 static uint64_t digest_of(int index, const char *kernels, Kind kind, int length) {

@@ -7,7 +7,7 @@
 /* The encoder's rule, which training follows too (models/skipping.py). A block is worth coding if the squares
  * of what its details have beyond UNNOTICED add up to WORTH_CODING. */
 enum {
-    UNNOTICED = 1 << (SAMPLE_BITS - 2),
+    UNNOTICED = 1 << (SAMPLE_BITS - 1),
     WORTH_CODING = 1 << (2 * SAMPLE_BITS - 2),
     COARSEST_STEP = 32 << STEP_BITS /* a coarser one skips no more blocks than this */
 };

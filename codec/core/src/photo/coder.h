@@ -53,6 +53,10 @@ typedef struct {
     int slot_count, shift; /* shift: 0 to MAX_SHIFT */
 } Pass;
 
+static inline int stream_of(const Coder *coder, const Planes *planes, int y) {
+    return ((y + 1) * coder->stream_count - 1) / (planes->height / 4);
+}
+
 static inline void count_symbol(const Coder *coder, int table, int32_t symbol) {
     const int half = COUNTED_SYMBOLS / 2;
     coder->counts[table * COUNTED_SYMBOLS + half + clamp(symbol, -half, half - 1)]++;

@@ -62,6 +62,13 @@ static uint64_t program_bytes(const Context *context, const Program *program, Gr
     return peak;
 }
 
+/* Four sets of marks, and the lists of runs for three lists of layers. */
+static uint64_t blocks_bytes(Grid finest) {
+    const uint64_t rows = (uint64_t)divide_up(finest.rows, BLOCK_SIDE / 4);
+    const uint64_t columns = (uint64_t)divide_up(finest.cells, BLOCK_SIDE / 4);
+    return rows * (4 * columns + 3 * ((columns + 4) * sizeof(Run) + 2 * sizeof(Run *)));
+}
+
 uint64_t isth_photo_memory(const Context *context, const IsthmusModel *model, const Picture *shape, int level,
                            int is_encoding) {
     const PhotoModel *photo = model->weights;
@@ -80,9 +87,19 @@ uint64_t isth_photo_memory(const Context *context, const IsthmusModel *model, co
         peak = most_of(peak, work);
         state = state_bytes(program, grid);
     }
-    if (is_encoding) return peak + streams_memory(picture_bytes(shape), SEGMENTS * MAX_STREAMS);
-    if (level) return peak;
     const Grid finest = grid_of(shape, 0), filtered = {2 * finest.rows, 2 * finest.cells};
-    return most_of(peak,
-                   planes_bytes(shape, 0) + program_bytes(context, &photo->post_filter, filtered, state));
+    const int has_texture = photo->texture.count && context->settings->texture;
+    const uint64_t blocks = photo->skips || has_texture ? blocks_bytes(finest) : 0;
+    if (is_encoding) {
+        const uint64_t energies =
+            has_texture ? (planes_bytes(shape, 0) + planes_bytes(shape, 1)) / 16 / (uint64_t)shape->channels
+                        : 0;
+        return peak + blocks + energies + streams_memory(picture_bytes(shape), SEGMENTS * MAX_STREAMS);
+    }
+    if (level) return peak + blocks;
+    peak =
+        most_of(peak, planes_bytes(shape, 0) + program_bytes(context, &photo->post_filter, filtered, state));
+    const uint64_t luma = 16 * ((uint64_t)finest.rows + 1) * ((uint64_t)finest.cells + 1) * sizeof(uint16_t);
+    if (has_texture) peak = most_of(peak, luma + program_bytes(context, &photo->texture, finest, 0));
+    return peak + blocks;
 }

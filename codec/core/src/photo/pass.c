@@ -268,7 +268,7 @@ void isth_code_pass_row(const Kernels *kernels, const Coder *coder, const Pass *
     row.marks = row.classes + row.count;
     row.lines = (int16_t *)(row.marks + row.count);
 
-    const int stream = ((y + 1) * coder->stream_count - 1) / (planes->height / 4);
+    const int stream = stream_of(coder, planes, y);
     classify(coder->tables, &row);
     predict(kernels, &row, coder->costs != NULL);
     if (coder->costs) {

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/streams.h"
 #include "photo/texture.h"
 #include "probes.h"
 
@@ -158,6 +159,13 @@ static int prepare(const Context *context, const Stage *stage, Workspace *worksp
     return !has_failed(context);
 }
 
+/* The stream of a row that this thread has decoded, or NULL. */
+static const RangeDecoder *stream_read(const Level *level, int y, int first) {
+    const Coder *coder = level->coder;
+    return coder && coder->decoders && y >= first ? coder->decoders + stream_of(coder, &level->planes, y)
+                                                  : NULL;
+}
+
 static int run_rows(const Context *context, const void *argument, int first, int last) {
     const Stage *stage = argument;
     const Layer *layers = stage->program->layers;
@@ -166,7 +174,8 @@ static int run_rows(const Context *context, const void *argument, int first, int
     int longest_lead = 0;
     for (int index = stage->first; index < stage->end; index++)
         longest_lead = larger(longest_lead, layers[index].lead);
-    for (int row = first - 2 * longest_lead; row < last && isth_may_go_on(context); row++)
+    for (int row = first - 2 * longest_lead;
+         row < last && isth_may_read_on(context, stream_read(stage->level, row - 1, first)); row++)
         for (int index = stage->first; index < stage->end; index++) {
             const Layer *layer = layers + index;
             const Tensor *tensor = workspace.tensors + index, *whole = stage->whole + index;

@@ -118,7 +118,7 @@ int isth_draw_texture(const Context *context, const Program *program, const Cont
     Level level = {.kernels = context->kernels,
                    .planes = {NULL, 1, height, width},
                    .side = 4,
-                   .pieces = divide_up(height, 4 * BLOCK_SIDE),
+                   .pieces = smaller(divide_up(height, 4 * BLOCK_SIDE), MAX_STREAMS),
                    .step = *step,
                    .pixels = picture,
                    .texture = &texture};

@@ -6,11 +6,11 @@
 #include "photo/adaptive.h"
 #include "photo/stage.h"
 
-enum {
-    EDGE_VARIANCE = 48, /* in squared pixel values: a cell that kept this much counts half, since what an
-                           edge loses is not texture */
-    LEAST_SHOWN = 2     /* the sum of a block's losses */
-};
+enum { LEAST_SHOWN = 2 }; /* the sum of a block's losses */
+
+/* What a line or an edge loses is not grain, so a cell counts half once its details have this variance, in
+ * squared pixel values. The finest level's loss is then about that of the block's cleanest cells. */
+static const int HALVING_VARIANCE[MAPPED_LEVELS] = {2, 48};
 
 /* ---- The encoder's measure ---- */
 
@@ -20,6 +20,7 @@ typedef struct {
     /* For the losses. */
     int side;         /* of a block, in cells */
     int64_t variance; /* the energy of a cell whose details have a variance of one squared pixel value */
+    int64_t halving;  /* likewise, for HALVING_VARIANCE */
     const Blocks *losses;
 } Survey;
 
@@ -52,7 +53,6 @@ static uint8_t in_quarters(int64_t lost, int64_t variance) {
 static int note_loss_rows(const Context *context, const void *argument, int first, int last) {
     const Survey *survey = argument;
     const int side = survey->side, rows = survey->planes->height / 4, cells = survey->planes->width / 4;
-    const int64_t edge = EDGE_VARIANCE * survey->variance;
     uint32_t *kept = isth_allocate(context, (uint64_t)side * (uint64_t)cells, sizeof *kept);
     if (!kept) return 0;
     for (int row = first; row < last; row++) {
@@ -65,7 +65,7 @@ static int note_loss_rows(const Context *context, const void *argument, int firs
             int64_t lost = 0, weights = 1;
             for (int y = 0; y < height; y++)
                 for (int at = y * cells + left; at < y * cells + left + width; at++) {
-                    const int64_t weight = kept[at] ? 1024 * edge / (edge + kept[at]) : 1024;
+                    const int64_t weight = 65536 * survey->halving / (survey->halving + had[at]);
                     lost += weight * ((int64_t)had[at] - kept[at]);
                     weights += weight;
                 }
@@ -81,7 +81,12 @@ int isth_note_losses(const Context *context, const Planes *planes, int level, co
     if (!isth_new_blocks(context, header->width, header->height, blocks)) return 0;
     /* Twelve details, each of which stands for three colours. */
     const int64_t variance = ((int64_t)36 << 2 * (SAMPLE_BITS + STEP_BITS)) / step->size / step->size + 1;
-    const Survey survey = {planes, losses->energies[level], BLOCK_SIDE / 4 >> level, variance, blocks};
+    const Survey survey = {planes,
+                           losses->energies[level],
+                           BLOCK_SIDE / 4 >> level,
+                           variance,
+                           HALVING_VARIANCE[level] * variance,
+                           blocks};
     return isth_share(context, blocks->rows, divide_up(blocks->rows, 4), note_loss_rows, &survey);
 }
 
