@@ -41,13 +41,14 @@ if TYPE_CHECKING:
     metavar="FILE|NAME",
     help="Score this model; repeatable. Each is compared with the tunes and the models before it.",
 )
+@click.option("--no-texture", is_flag=True, help="Score the models without their synthetic texture.")
 @click.option(
     "--peers", metavar="LIST", help="Some of jpeg,webp,avif,avif-psnr,avif-speed9,jxl, or none. Default: all."
 )
 @click.option(
     "--metrics",
     metavar="LIST",
-    help="Some of psnr,ms-ssim,ssimulacra2,butteraugli. Default: all that are installed.",
+    help="Some of psnr,ms-ssim,ssimulacra2,butteraugli,dists,lpips,cvvdp. Default: all that are installed.",
 )
 @click.option(
     "--published",
@@ -83,6 +84,7 @@ def evaluate(
     lossless: bool,
     tune: tuple[str, ...],
     model: tuple[str, ...],
+    no_texture: bool,
     peers: str | None,
     metrics: str | None,
     published: Path | None,
@@ -114,7 +116,7 @@ def evaluate(
         codecs = exact_codecs(model, _chosen("--peers", peers, PEER_NAMES))
         results = run_lossless(folder, Path(output), codecs, max_side=max_side, jobs=jobs)
     else:
-        subjects = _lossy_subjects(tune, model, peers, metrics, published)
+        subjects = _lossy_subjects(tune, model, not no_texture, peers, metrics, published)
         results = run_evaluation(folder, Path(output), *subjects, crops=crops, max_side=max_side, jobs=jobs)
     if as_json:
         print_result(json.dumps(results))
@@ -127,28 +129,29 @@ def evaluate(
 def _lossy_subjects(
     tune: tuple[str, ...],
     model: tuple[str, ...],
+    texture: bool,
     peers: str | None,
     metrics: str | None,
     published: Path | None,
 ) -> tuple[list[Codec], list[str], dict[str, Curve]]:
     """The codecs, the metrics and the published curves."""
-    from isthmus.evaluation.metrics import BUTTERAUGLI_PROGRAM, METRICS, has_butteraugli
+    from isthmus.evaluation.metrics import METRICS
     from isthmus.evaluation.model_codec import model_codecs
     from isthmus.evaluation.peers import PEERS
     from isthmus.evaluation.published import read_published
 
     peer_names = _chosen("--peers", peers, PEERS)
     metric_names = _chosen("--metrics", metrics, METRICS)
-    if "butteraugli" in metric_names and not has_butteraugli():
-        missing = f"Butteraugli needs {BUTTERAUGLI_PROGRAM} on PATH (Debian and Ubuntu: libjxl-devtools)"
-        if metrics is not None:
-            raise OptionError(missing)
-        say(f"{missing}; going on without it")
-        metric_names.remove("butteraugli")
+    for metric in [METRICS[name] for name in metric_names]:
+        if missing := metric.lacks():
+            if metrics is not None:
+                raise OptionError(f"{metric.label} needs {missing}")
+            say(f"{metric.label} needs {missing}; going on without it")
+            metric_names.remove(metric.name)
     if published and "psnr" not in metric_names:
         raise OptionError("--published needs psnr among --metrics")
     curves = read_published(published) if published else {}
-    codecs: list[Codec] = [*model_codecs(tune, model), *(PEERS[name] for name in peer_names)]
+    codecs: list[Codec] = [*model_codecs(tune, model, texture=texture), *(PEERS[name] for name in peer_names)]
     for codec in codecs:
         codec.describe()  # Fails now, and not hours in, if its library is missing.
     return codecs, metric_names, curves

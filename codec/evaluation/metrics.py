@@ -1,5 +1,6 @@
 """Quality metrics, each scoring a decoded RGB picture against its original."""
 
+import importlib
 import io
 import re
 import shutil
@@ -7,6 +8,7 @@ import subprocess
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +31,7 @@ class Metric:
     span: tuple[float, float]  # the scores at which photographs are commonly used
     min_side: int
     lower_is_better: bool = False
+    lacks: Callable[[], str] = str  # what it needs that is not installed, if anything
 
 
 def psnr(original: Image.Image, decoded: Image.Image) -> float:
@@ -77,8 +80,9 @@ def ssimulacra2(original: Image.Image, decoded: Image.Image) -> float:
     return score.ssimulacra2(np.asarray(original), np.asarray(decoded))
 
 
-def has_butteraugli() -> bool:
-    return shutil.which(BUTTERAUGLI_PROGRAM) is not None
+def _lacks_butteraugli() -> str:
+    is_there = shutil.which(BUTTERAUGLI_PROGRAM)
+    return "" if is_there else f"{BUTTERAUGLI_PROGRAM} on PATH (Debian and Ubuntu: libjxl-devtools)"
 
 
 def butteraugli(original: Image.Image, decoded: Image.Image) -> float:
@@ -96,6 +100,21 @@ def butteraugli(original: Image.Image, decoded: Image.Image) -> float:
     return float(found[1])
 
 
+def _judge(
+    name: str, label: str, span: tuple[float, float], package: str, *, lower_is_better: bool
+) -> Metric:
+    """One of judges.py's. PyTorch takes seconds to import, so that waits until a score is asked for."""
+
+    def score(original: Image.Image, decoded: Image.Image) -> float:
+        return getattr(importlib.import_module("isthmus.evaluation.judges"), name)(original, decoded)
+
+    def lacks() -> str:
+        is_there = all(map(find_spec, (package, "torch", "huggingface_hub")))
+        return "" if is_there else 'the judges extra (pip install ".[judges]")'
+
+    return Metric(name, label, score, span, 32, lower_is_better, lacks)
+
+
 METRICS = {
     metric.name: metric
     for metric in (
@@ -103,6 +122,17 @@ METRICS = {
         # The window has to fit after four halvings.
         Metric("ms-ssim", "MS-SSIM (dB)", ms_ssim, (12, 22), min_side=161),
         Metric("ssimulacra2", "SSIMULACRA 2", ssimulacra2, (45, 85), min_side=8),
-        Metric("butteraugli", "Butteraugli 3-norm", butteraugli, (0.7, 2), min_side=8, lower_is_better=True),
+        Metric(
+            "butteraugli",
+            "Butteraugli 3-norm",
+            butteraugli,
+            (0.7, 2),
+            min_side=8,
+            lower_is_better=True,
+            lacks=_lacks_butteraugli,
+        ),
+        _judge("dists", "DISTS", (0.03, 0.15), "DISTS_pytorch", lower_is_better=True),
+        _judge("lpips", "LPIPS (VGG)", (0.08, 0.3), "lpips", lower_is_better=True),
+        _judge("cvvdp", "ColorVideoVDP (JOD)", (9.2, 9.9), "pycvvdp", lower_is_better=False),
     )
 }

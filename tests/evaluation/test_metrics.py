@@ -9,7 +9,7 @@ from isthmus.evaluation import metrics
 from isthmus.evaluation.metrics import METRICS
 from isthmus.evaluation.peers import PEERS
 
-INSTALLED = [name for name in METRICS if name != "butteraugli" or metrics.has_butteraugli()]
+INSTALLED = [name for name, metric in METRICS.items() if not metric.lacks()]
 
 
 def as_jpeg(image, quality):
