@@ -55,16 +55,18 @@ class Shape:
     filter_width: int = 16
     filter_blocks: int = 2
     analysis_blocks: int = 1
+    is_lean: bool = False  # it skips smooth blocks, and its decoder's weights take about five bits
 
 
 # Width is cheap at the coarse levels, which have few cells, and in the analysis, which no decoder runs.
 SIZES = {
     "fast": Shape(widths=(16, 32, 48, 48, 48), filter_blocks=0),
+    "lean": Shape(widths=(16, 32, 48, 48, 48), filter_blocks=0, is_lean=True),
     "large": Shape(analysis_widths=(64,) * LEVELS, analysis_blocks=2, filter_width=32),
 }
 
 
-class _Builder:
+class Builder:
     """Appends layers to one list, making each weight when it is first named."""
 
     def __init__(self, weights: dict[str, np.ndarray], rng: np.random.Generator, net: str) -> None:
@@ -72,7 +74,7 @@ class _Builder:
         self.layers: list[Layer] = []
         self.widths: dict[str, int] = {}
 
-    def source(self, op: str, shift: int) -> str:
+    def source(self, op: str, shift: int = 0) -> str:
         self.layers.append(Layer(op, op, shift=shift))
         self.widths[op] = SOURCE_WIDTHS[op]
         return op
@@ -91,15 +93,16 @@ class _Builder:
         *taps: tuple[str, int, float],
         add: str = "",
         relu: bool = False,
-        bias: tuple[str, float | np.ndarray] = ("bias", 0.0),
+        bias: tuple[str, float | np.ndarray] | None = ("bias", 0.0),
     ) -> str:
         """Each tap is (input, kernel size, starting gain)."""
         kernels = tuple(
             self.kernel(f"{name}/{index}", size, self.widths[source], width, gain)
             for index, (source, size, gain) in enumerate(taps)
         )
-        bias_name = f"{self.net}/{name}/{bias[0]}"
-        self.weights.setdefault(bias_name, np.full(width, bias[1], np.float32))
+        bias_name = f"{self.net}/{name}/{bias[0]}" if bias else ""
+        if bias:
+            self.weights.setdefault(bias_name, np.full(width, bias[1], np.float32))
         inputs = tuple(tap[0] for tap in taps)
         self.layers.append(Layer("conv", name, inputs, kernels, bias_name, add, relu))
         self.widths[name] = width
@@ -121,6 +124,11 @@ class _Builder:
         self.widths["slopes"] = FITTED_SLOPES
         return "slopes"
 
+    def product(self, name: str, first: str, second: str) -> str:
+        self.layers.append(Layer("product", name, (first, second)))
+        self.widths[name] = self.widths[first]
+        return name
+
     def code(self, name: str, head: str, slots: tuple[int, ...], shift: int) -> str:
         self.layers.append(Layer("code", name, (head,), shift=shift, slots=slots))
         self.widths[name] = 2 * len(slots)
@@ -135,7 +143,7 @@ def _growth(level: int) -> int:
     return max(0, level - 1)
 
 
-def _analysis(build: _Builder, shape: Shape, level: int) -> Layers:
+def _analysis(build: Builder, shape: Shape, level: int) -> Layers:
     shift = _growth(level)
     state = build.conv(
         "see",
@@ -151,7 +159,7 @@ def _analysis(build: _Builder, shape: Shape, level: int) -> Layers:
 
 
 def _head(
-    build: _Builder, name: str, level: int, slots: tuple[int, ...], steps: tuple[float, ...], *inputs: str
+    build: Builder, name: str, level: int, slots: tuple[int, ...], steps: tuple[float, ...], *inputs: str
 ) -> str:
     """Starts out with no opinion: a mean from the fitted slopes alone, one scale, and the starting steps."""
     start = [
@@ -171,7 +179,7 @@ def _head(
     return head
 
 
-def _level(build: _Builder, shape: Shape, level: int, steps: tuple[float, ...]) -> Layers:
+def _level(build: Builder, shape: Shape, level: int, steps: tuple[float, ...]) -> Layers:
     shift, width = _growth(level), shape.widths[level]
     contrast = build.source("contrast", shift + 2)
     state = build.conv(
@@ -197,7 +205,7 @@ def _level(build: _Builder, shape: Shape, level: int, steps: tuple[float, ...]) 
     return build.finish("adjust", build.conv("change", CELL, (hidden, 1, 0.005), (state, 1, 0.002)))
 
 
-def _post_filter(build: _Builder, shape: Shape) -> Layers:
+def _post_filter(build: Builder, shape: Shape) -> Layers:
     inherited = build.inherit(shape.widths[0], shape.filter_width, 0.1)
     contrast = build.source("contrast", 0)
     # With no block, the filter would otherwise be linear.
@@ -218,8 +226,8 @@ def design(tune: str, shape: Shape = Shape(), seed: int = 0) -> tuple[Program, d
     weights: dict[str, np.ndarray] = {}
     rng = np.random.default_rng(seed)
 
-    def builder(net: str) -> _Builder:
-        return _Builder(weights, rng, net)
+    def builder(net: str) -> Builder:
+        return Builder(weights, rng, net)
 
     levels = range(LEVELS)
     program = Program(
@@ -232,5 +240,6 @@ def design(tune: str, shape: Shape = Shape(), seed: int = 0) -> tuple[Program, d
             for level in levels
         ),
         _post_filter(builder("filter"), shape),
+        skips=shape.is_lean,
     )
     return program, weights

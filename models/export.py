@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from isthmus.errors import ModelError
 from isthmus.format.models import Model
-from isthmus.models import architecture, heads
+from isthmus.models import architecture, compact, heads
 from isthmus.models import program as spec
 from isthmus.models.model_file import description, serialise, tensors_of
 from isthmus.models.program import Layer, Layers, Program
 from isthmus.models.quantiser import search_costs, starting_prior, symbol_bits
 
 WEIGHT_LIMIT = 32767 / 2**spec.WEIGHT_BITS  # training holds every kernel within it
+LEAN_VERSION = 3  # of a model file that skips blocks, is compact or has a texture stage
 _PRIOR = "training/prior"
 
 # The step in pixel units at these qualities. On photographs the perceptual tune then scores about its
@@ -26,6 +28,7 @@ _PRIOR = "training/prior"
 _QUALITIES = (0, 10, 30, 50, 60, 70, 75, 80, 85, 90, 95, 100)
 _STEPS = {
     "perceptual": (195, 156, 103, 63, 46.5, 31.7, 25, 18.8, 13.1, 7.9, 4.2, 1.2),
+    "textured": (195, 156, 103, 63, 46.5, 31.7, 25, 18.8, 13.1, 7.9, 4.2, 1.2),
     "psnr": (220, 176, 123, 79, 59, 41, 32.7, 24.7, 17.3, 10.4, 4.5, 1),
 }
 
@@ -37,11 +40,13 @@ class FloatModel:
     program: Program
     weights: dict[str, np.ndarray]  # kernels, biases and "prior"
     tune: str
+    is_compact: bool = False  # see compact.py
 
 
 def untrained(tune: str, seed: int, shape: architecture.Shape | None = None) -> FloatModel:
-    program, weights = architecture.design(tune, shape or architecture.Shape(), seed)
-    return FloatModel(program, weights | {"prior": starting_prior()}, tune)
+    shape = shape or architecture.Shape()
+    program, weights = architecture.design(tune, shape, seed)
+    return FloatModel(program, weights | {"prior": starting_prior()}, tune, shape.is_lean)
 
 
 def reshaped(parent: FloatModel, shape: architecture.Shape, seed: int) -> FloatModel:
@@ -59,7 +64,7 @@ def reshaped(parent: FloatModel, shape: architecture.Shape, seed: int) -> FloatM
         fitting = {
             name: weight for name, weight in fitting.items() if name.startswith(("analysis/", "prior"))
         }
-    return FloatModel(fresh.program, fresh.weights | fitting, parent.tune)
+    return replace(fresh, weights=fresh.weights | fitting)
 
 
 def _widened(name: str, weight: np.ndarray, fresh: np.ndarray) -> np.ndarray:
@@ -75,22 +80,26 @@ def _fraction_bits(weight: np.ndarray) -> int:
     return spec.WEIGHT_BITS + (spec.ACTIVATION_BITS if weight.ndim == 1 else 0)
 
 
+def float_weights(tensors: Mapping[str, np.ndarray], layers: Iterable[Layer]) -> dict[str, np.ndarray]:
+    names = sorted({name for layer in layers for name in (*layer.kernels, layer.bias) if name})
+    whole = {name: tensors[name] * tensors.get(f"{name}/scales", 1) for name in names}
+    return {name: np.ldexp(x, -_fraction_bits(x)).astype(np.float32) for name, x in whole.items()}
+
+
 def to_float(model: Model, tune: str) -> FloatModel:
-    """The integer weights are fine enough to go on training from."""
+    """The integer weights are fine enough to go on training from. Any texture stage is left out."""
     tensors = tensors_of(model)
     decoder, encoder = (json.loads(tensors[name].tobytes()) for name in ("decoder", "encoder/description"))
     program = Program(
-        tuple(map(_layers, encoder["analysis"])),
-        tuple(map(_layers, decoder["levels"])),
-        _layers(decoder["post_filter"]),
+        tuple(map(layers_from, encoder["analysis"])),
+        tuple(map(layers_from, decoder["levels"])),
+        layers_from(decoder["post_filter"]),
+        decoder.get("skips", False),
     )
-    layers = [
-        layer for layers in (*program.analysis, *program.levels, program.post_filter) for layer in layers
-    ]
-    names = sorted({name for layer in layers for name in (*layer.kernels, layer.bias) if name})
-    weights = {name: np.ldexp(tensors[name], -_fraction_bits(tensors[name])) for name in names}
-    weights["prior"] = tensors.get(_PRIOR, starting_prior())
-    return FloatModel(program, {name: weight.astype(np.float32) for name, weight in weights.items()}, tune)
+    weights = float_weights(tensors, itertools.chain(*program.analysis, *program.levels, program.post_filter))
+    is_compact = any(f"{name}/scales" in tensors for name in weights)
+    weights["prior"] = tensors.get(_PRIOR, starting_prior()).astype(np.float32)
+    return FloatModel(program, weights, tune, is_compact)
 
 
 def _fixed(values: np.ndarray, bits: int, dtype: type[np.signedinteger] = np.int16) -> np.ndarray:
@@ -121,20 +130,20 @@ def _head_curves() -> dict[str, np.ndarray]:
     }
 
 
-def _step_codes(tune: str) -> np.ndarray:
+def step_codes(tune: str) -> np.ndarray:
     sizes = [spec.step_size(step) / 2**spec.STEP_BITS for step in range(spec.MAX_STEP + 1)]
     wanted = np.interp(np.arange(101), _QUALITIES, np.log(_STEPS[tune]))
     return np.searchsorted(np.log(sizes), wanted).astype(np.int16)
 
 
-def _entries(layers: Layers) -> list[dict[str, Any]]:
+def entries_of(layers: Layers) -> list[dict[str, Any]]:
     defaults = vars(Layer(""))
     return [
         {name: value for name, value in vars(layer).items() if value != defaults[name]} for layer in layers
     ]
 
 
-def _layers(entries: list[dict[str, Any]]) -> Layers:
+def layers_from(entries: list[dict[str, Any]]) -> Layers:
     fields: list[dict[str, Any]] = [
         {name: tuple(value) if isinstance(value, list) else value for name, value in entry.items()}
         for entry in entries
@@ -142,32 +151,52 @@ def _layers(entries: list[dict[str, Any]]) -> Layers:
     return tuple(Layer(**layer) for layer in fields)
 
 
+def integer_weights(weights: Mapping[str, np.ndarray], *, is_compact: bool) -> dict[str, np.ndarray]:
+    tensors = {}
+    for name, weight in weights.items():
+        if not np.isfinite(weight).all():
+            raise ModelError(
+                "training has diverged: the weights hold NaN or infinity, so no model is written"
+            )
+        if is_compact and compact.is_compacted(name, weight.ndim):
+            numbers, scales = compact.factors(name, weight)
+            tensors |= {name: np.asarray(numbers, np.int8), f"{name}/scales": np.asarray(scales, np.int16)}
+        elif weight.ndim > 1:
+            tensors[name] = _fixed_kernel(weight)
+        elif name != "prior":
+            unused = compact.UNUSED_BIAS_BITS if is_compact else 0
+            tensors[name] = _fixed(weight, _fraction_bits(weight) - unused, np.int32) << unused
+    return tensors
+
+
+def _table_tensors(tables: Sequence[Table], is_compact: bool) -> dict[str, np.ndarray]:
+    tensors = {"tables/layout": np.array([(len(cdf) - 1, offset) for cdf, offset in tables], np.int32)}
+    if is_compact:
+        counts = np.concatenate([np.diff(cdf, prepend=0) for cdf, _ in tables])
+        return tensors | {"tables/counts": counts.astype(np.uint16)}
+    return tensors | {"tables/cdfs": np.concatenate([cdf for cdf, _ in tables]).astype(np.int32)}
+
+
 def to_integer(model: FloatModel, tables: Sequence[Table]) -> Model:
-    if not all(np.isfinite(weight).all() for weight in model.weights.values()):
-        raise ModelError("training has diverged: the weights hold NaN or infinity, so no model is written")
     program, prior = model.program, model.weights["prior"]
-    tensors = {
-        name: _fixed(weight, _fraction_bits(weight), np.int32) if weight.ndim == 1 else _fixed_kernel(weight)
-        for name, weight in model.weights.items()
-        if name != "prior"
-    }
+    tensors = integer_weights(model.weights, is_compact=model.is_compact)
+    tensors |= _table_tensors(tables, model.is_compact)
     tensors |= _head_curves() | {
         "decoder": description(
-            levels=[_entries(layers) for layers in program.levels],
-            post_filter=_entries(program.post_filter),
+            levels=[entries_of(layers) for layers in program.levels],
+            post_filter=entries_of(program.post_filter),
             low_step=architecture.LOW_STEPS[model.tune],
             quiet=heads.QUIET_CLASSES,
             silent=heads.SILENT_CLASSES,
             classes_per_shift=round(heads.CLASSES_PER_NAT * math.log(2) * 2**spec.CLASS_BITS),
+            **({"skips": True} if program.skips else {}),
         ),
         "colour_axes": _fixed(architecture.COLOUR_AXES[model.tune], spec.AXIS_BITS, np.int32),
-        "tables/cdfs": np.concatenate([cdf for cdf, _ in tables]).astype(np.int32),
-        "tables/layout": np.array([(len(cdf) - 1, offset) for cdf, offset in tables], np.int32),
         "encoder/description": description(
-            analysis=[_entries(layers) for layers in program.analysis], tune=model.tune
+            analysis=[entries_of(layers) for layers in program.analysis], tune=model.tune
         ),
         "encoder/costs": search_costs(symbol_bits(prior).numpy()),
-        "encoder/steps": _step_codes(model.tune),
+        "encoder/steps": step_codes(model.tune),
         _PRIOR: prior,
     }
-    return Model(serialise(tensors), "trained")
+    return Model(serialise(tensors, LEAN_VERSION if model.is_compact or program.skips else 1), "trained")

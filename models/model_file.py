@@ -18,7 +18,7 @@ def tensors_of(model: Model) -> dict[str, np.ndarray]:
 
 
 def serialise(tensors: Mapping[str, np.ndarray], version: int = 1) -> bytes:
-    """Version 1 is the lossy photo coding's, which every release reads. The other codings take 2."""
+    """The version is the lowest that can hold the model, so that older releases read what they can."""
     tensors = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
     model_id, checksum = _core.model_digests(save(tensors))
     label = {"version": version, "id": model_id, "checksum": checksum}

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import tensorflow as tf
 
-from isthmus.models import heads
+from isthmus.models import heads, skipping
 from isthmus.models import program as spec
 from isthmus.models.architecture import COLOUR_AXES, LOW_STEPS
 from isthmus.models.program import CELL, LOW_SLOTS, Layer, Layers, Program
@@ -116,10 +117,13 @@ class Network:
     def __call__(self, pixels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Pixels in 0..255, sides a multiple of 64, to each picture's bits and the decoded pixels."""
         picture, details = project(pixels - 128, np.linalg.inv(self.axes)) / self.step, []
-        for layers in self.program.analysis:
+        busy: list[tf.Tensor | None] = [None] * spec.LEVELS
+        for level, layers in enumerate(self.program.analysis):
             cells = to_cells(picture)
             low, detail = tf.split(cells, [LOW_SLOTS, -1], -1)
-            change, _, _ = self._run(layers, low, detail, None)
+            if self.program.skips and not level:
+                busy[0] = skipping.busy_cells(detail, self.step)
+            change, _, _ = self._run(layers, low, detail, None, busy[level])
             low, detail = tf.split(cells + change, [LOW_SLOTS, -1], -1)
             picture = _unpack(low)
             details.append(detail)
@@ -127,19 +131,39 @@ class Network:
         scaled = picture * self.low_gain
         rounded = scaled + tf.stop_gradient(tf.round(scaled) - scaled)
         picture, state = rounded / self.low_gain, None
-        for layers, detail in zip(self.program.levels[::-1], details[::-1], strict=True):
+        for level in reversed(range(spec.LEVELS)):
             low = _pack(picture)
-            change, detail, state = self._run(layers, low, detail, state)
+            change, detail, state = self._run(
+                self.program.levels[level], low, details[level], state, busy[level]
+            )
             picture = from_cells(tf.concat([low, detail], -1) + change)
 
-        change, _, _ = self._run(self.program.post_filter, _pack(picture), None, state)
+        filtered = None if busy[0] is None else skipping.enlarged(busy[0], 2)
+        change, _, _ = self._run(self.program.post_filter, _pack(picture), None, state, filtered)
         decoded = project((picture + _unpack(change)) * self.step, self.axes) + 128
         return self.quantiser.bits() + _low_band_bits(rounded), decoded
 
     def _run(
-        self, layers: Layers, low: tf.Tensor, details: tf.Tensor | None, parent: tf.Tensor | None
+        self,
+        layers: Layers,
+        low: tf.Tensor,
+        details: tf.Tensor | None,
+        parent: tf.Tensor | None,
+        busy: tf.Tensor | None,
     ) -> tuple[tf.Tensor, tf.Tensor | None, tf.Tensor | None]:
-        """Returns the bounded change, the decoded details and the state."""
+        """Returns the bounded change, the decoded details and the state.
+
+        Every tensor is zero in the cells that are not `busy`. That shows only where a layer reads the cells
+        around, and in the results, so only those are masked.
+        """
+
+        def masked(x: tf.Tensor) -> tf.Tensor:
+            return x if busy is None else x * busy
+
+        @functools.cache
+        def read(name: str, size: int) -> tf.Tensor:
+            return masked(tensors[name]) if size > 1 else tensors[name]
+
         passes = [layer.slots for layer in layers if layer.op == "code"]
         if passes:
             order = np.eye(CELL, dtype=np.float32)[LOW_SLOTS:, [slot for slots in passes for slot in slots]]
@@ -150,7 +174,7 @@ class Network:
         for layer in layers[:-1]:
             inputs = [tensors[name] for name in layer.inputs]
             if layer.op == "conv":
-                result = self._convolve(layer, tensors)
+                result = self._convolve(layer, read)
             elif layer.op == "upsample":
                 result = _unpack(project(inputs[0], self.weights[layer.kernels[0]][0, 0], is_learned=True))
             elif layer.op == "code":
@@ -160,16 +184,17 @@ class Network:
                     mean += _guidance(
                         layer.slots, guides[layer.output], slopes, known, tf.concat(decoded, -1)
                     )
-                values, result = self._code(next(targets), mean, scale, grid, 2.0**layer.shift)
+                values, result = self._code(next(targets), mean, scale, grid, 2.0**layer.shift, busy)
                 decoded.append(values)
                 known += layer.slots
             elif layer.op == "slopes":
-                result = _slopes(inputs[0])
+                result = _slopes(read(layer.inputs[0], 3))
             else:
                 result = self._source(layer, low, details)
             tensors[layer.output] = result
-        change = bound(tensors[layers[-1].inputs[0]], -self.limit, self.limit)
-        return change, project(tf.concat(decoded, -1), order.T) if passes else None, tensors.get("state")
+        change = masked(bound(tensors[layers[-1].inputs[0]], -self.limit, self.limit))
+        coded = masked(project(tf.concat(decoded, -1), order.T)) if passes else None
+        return change, coded, tensors.get("state")
 
     def _source(self, layer: Layer, low: tf.Tensor, details: tf.Tensor) -> tf.Tensor:
         if layer.op == "tone":
@@ -177,27 +202,34 @@ class Network:
             return tf.concat([colour, tf.broadcast_to(self.step_feature, (*low.shape[:3], 1))], -1)
         return (_contrast(low) if layer.op == "contrast" else details) * 2.0**-layer.shift
 
-    def _convolve(self, layer: Layer, tensors: Mapping[str, tf.Tensor]) -> tf.Tensor:
+    def _convolve(self, layer: Layer, read: Callable[[str, int], tf.Tensor]) -> tf.Tensor:
         terms = []
         for name, kernel_name in zip(layer.inputs, layer.kernels, strict=True):
-            x, kernel = tensors[name], self.weights[kernel_name]
+            kernel = self.weights[kernel_name]
+            x = read(name, kernel.shape[0])
             if kernel.shape[0] == 1:
                 terms.append(project(x, tf.squeeze(kernel, (0, 1)), is_learned=True))
             else:
                 term = tf.nn.conv2d(tf.cast(x, self.conv_type), tf.cast(kernel, self.conv_type), 1, "SAME")
                 terms.append(tf.cast(term, tf.float32))
         terms[0] = tf.nn.bias_add(terms[0], self.weights[layer.bias])
-        result = tf.add_n([*terms, tensors[layer.add]] if layer.add else terms)
+        result = tf.add_n([*terms, read(layer.add, 1)] if layer.add else terms)
         return tf.nn.relu(result) if layer.relu else result
 
     def _code(
-        self, targets: tf.Tensor, mean: tf.Tensor, scale: tf.Tensor, grid: tf.Tensor, unit: float
+        self,
+        targets: tf.Tensor,
+        mean: tf.Tensor,
+        scale: tf.Tensor,
+        grid: tf.Tensor,
+        unit: float,
+        busy: tf.Tensor | None,
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns the decoded values, and the news of them for later passes."""
         log_grid = heads.LOG_GRID_CENTRE + heads.LOG_GRID_REACH * tf.tanh(grid)
         log_scale = tf.math.log(tf.nn.softplus(heads.SCALE_SHARPNESS * scale) + 1e-9) - log_grid
         classes = heads.CLASSES_PER_NAT * (log_scale + math.log(unit / heads.SMALLEST_SCALE))
         grid = tf.exp(log_grid)
-        points = self.quantiser((targets - mean) / grid, classes)
+        points = self.quantiser((targets - mean) / grid, classes, busy)
         values = mean + points * grid
         return values, tf.concat([values * (0.5 / unit), 0.25 * tf.minimum(tf.abs(points), 16.0)], -1)

@@ -32,10 +32,24 @@ HEAD_FLOOR = -4 << ACTIVATION_BITS  # the head value at index 0 of the look-up t
 SCALE_ENTRIES = 16384
 GRID_ENTRIES = 1024
 
+BLOCK_CELLS = 8  # a side of a block that the finest level may skip
+UNNOTICED_DETAIL = 0.5  # in steps: only what a coefficient has beyond this counts against skipping
+SKIP_BELOW = 0.25  # in squared steps: the sum of those excesses that makes a block worth coding
+COARSEST_SKIPPING_STEP = 32  # in pixel values: a coarser step skips no more blocks than this one
+
 MAX_STEP = _core.MAX_STEP
 STEP_BITS = 9
 
-SOURCE_WIDTHS = {"contrast": LOW_SLOTS, "tone": 4, "details": CELL - LOW_SLOTS}
+CELL_PIXELS = 16
+NOISE_CHANNELS = 32
+SOURCE_WIDTHS = {
+    "contrast": LOW_SLOTS,
+    "tone": 4,
+    "details": CELL - LOW_SLOTS,
+    "luma": CELL_PIXELS,
+    "hints": 6,
+    "noise": NOISE_CHANNELS,
+}
 FITTED_SLOPES = 4  # channels of a `slopes` layer
 HEAD_SLOPES = 3  # after a head's means, scales and grids: colour 1 on 0, 2 on 0, and 2 on 1
 
@@ -63,6 +77,7 @@ class Program:
     analysis: tuple[Layers, ...]  # finest level first; the encoder's alone
     levels: tuple[Layers, ...]
     post_filter: Layers
+    skips: bool = False  # whether the finest level and the post-filter leave smooth blocks out
 
 
 def guides(layers: Layers) -> dict[str, list[int]]:

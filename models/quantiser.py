@@ -78,6 +78,7 @@ class _Coded(NamedTuple):
     points: tf.Tensor
     quantisers: tf.Tensor
     classes: tf.Tensor
+    is_coded: tf.Tensor
     nudged_bits: tf.Tensor  # zero, but carries the rate's gradient to the residual
 
 
@@ -98,16 +99,20 @@ class Quantiser:
         self._first_bits = fixed[0, :, 1] - fixed[0, :, 0]
         self._coded: list[_Coded] = []
 
-    def __call__(self, residuals: tf.Tensor, classes: tf.Tensor) -> tf.Tensor:
-        """Residuals in grid units, [batch, height, width, slots], to the points chosen for them."""
-        classes = bound(classes, 0.0, SCALE_CLASSES - 1.001)
+    def __call__(self, residuals: tf.Tensor, classes: tf.Tensor, busy: tf.Tensor | None = None) -> tf.Tensor:
+        """Residuals in grid units, [batch, height, width, slots], to the points chosen for them.
+
+        Cells where `busy` is 0 cost nothing, and leave the trellis as it was.
+        """
+        is_coded = tf.ones_like(classes) if busy is None else tf.broadcast_to(busy, classes.shape)
+        residuals, classes = residuals * is_coded, bound(classes, 0.0, SCALE_CLASSES - 1.001) * is_coded
         fixed = tf.stop_gradient(residuals)
         nearest = tf.clip_by_value(tf.cast(classes + 0.5, tf.int32), 0, SCALE_CLASSES - 1)  # NaN too
         points, quantisers = self._search(fixed, nearest, self._costs)
         points = tf.stop_gradient(tf.ensure_shape(points, residuals.shape))
         point_slope, bits_slope = self._slopes(fixed, nearest)
         nudge = residuals - fixed
-        coded = points, tf.cast(quantisers, tf.int32), classes, bits_slope * nudge
+        coded = points, tf.cast(quantisers, tf.int32), classes, is_coded, bits_slope * nudge
         self._coded.append(_Coded(*(tf.reshape(x, (residuals.shape[0], -1)) for x in coded)))
         return points + point_slope * nudge
 
@@ -135,6 +140,5 @@ class Quantiser:
         index = (coded.quantisers * SCALE_CLASSES + below) * MAGNITUDES + magnitudes
         table = tf.reshape(self._bits, [-1])
         low, high = tf.gather(table, index), tf.gather(table, index + MAGNITUDES)
-        return tf.reduce_sum(
-            low + (high - low) * (coded.classes - tf.cast(below, tf.float32)) + coded.nudged_bits, 1
-        )
+        bits = low + (high - low) * (coded.classes - tf.cast(below, tf.float32)) + coded.nudged_bits
+        return tf.reduce_sum(bits * coded.is_coded, 1)

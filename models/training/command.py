@@ -33,12 +33,13 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
     help="The model file to write.",
 )
 @click.option("--minutes", type=float, help=f"Train for this long. Default: {DEFAULT_MINUTES}.")
+@click.option("--texture-minutes", type=float, help="Then train the texture stage for this long.")
 @click.option("--steps", type=click.IntRange(1), help="Train for this many steps instead.")
 @click.option(
     "--tune", metavar="|".join(TRAINERS), help="What to optimise. Default: as --from, else perceptual."
 )
 @click.option(
-    "--size", metavar="fast|large", help="The network's shape. Default: as --from, else perceptual-1's."
+    "--size", metavar="fast|lean|large", help="The network's shape. Default: as --from, else perceptual-1's."
 )
 @click.option("--from", "parent", metavar="FILE|NAME", help="Start from this model: fine-tuning.")
 @click.option("--resume", is_flag=True, help="Go on from OUTPUT.checkpoint, if there is one.")
@@ -61,13 +62,15 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
     show_default=True,
     help="For the starting weights and the crops.",
 )
-@click.option("--bfloat16", is_flag=True, help="Convolve in bfloat16: quicker on a processor with AMX.")
+@click.option("--bfloat16", is_flag=True, help="Convolve in bfloat16: quicker on a processor that has it.")
+@click.option("--xla/--no-xla", default=None, help="Compile the step with XLA. Default: on a GPU only.")
 @click.option("--threads", type=click.IntRange(1, 1024), help="Default: one a core.")
 @click.option("--force", is_flag=True, help="Replace OUTPUT if it exists.")
 def train(
     folders: tuple[Path, ...],
     output: Path,
     minutes: float | None,
+    texture_minutes: float | None,
     steps: int | None,
     tune: str | None,
     size: str | None,
@@ -79,6 +82,7 @@ def train(
     learning_rate: float | None,
     seed: int,
     bfloat16: bool,
+    xla: bool | None,
     threads: int | None,
     force: bool,
 ) -> None:
@@ -88,17 +92,26 @@ def train(
 
     \b
     Examples:
-      isthmus train scans/ -o scans.safetensors --from perceptual-2 --minutes 10
+      isthmus train scans/ -o scans.safetensors --from perceptual-3 --minutes 10
       isthmus train photos/ -o photos.safetensors --tune psnr --minutes 240 --resume
     """
     from isthmus.format.models import TUNES, resolve_model
     from isthmus.models.architecture import SIZES
-    from isthmus.models.training.plan import Plan
+    from isthmus.models.training.plan import Plan, codec_checkpoint
 
     checkpoint = output.with_name(f"{output.name}.checkpoint")
+    is_texture_alone = minutes == 0 and parent and texture_minutes
+    unfinished = [path for path in (checkpoint, codec_checkpoint(checkpoint)) if path.exists()]
     for is_wrong, problem in (
         (minutes is not None and steps is not None, "give --minutes or --steps, not both"),
-        (minutes is not None and not 0 < minutes < math.inf, "--minutes must be above 0"),
+        (
+            minutes is not None and not (0 < minutes < math.inf or is_texture_alone),
+            "--minutes must be above 0, or 0 with --from and --texture-minutes",
+        ),
+        (
+            texture_minutes is not None and not 0 < texture_minutes < math.inf,
+            "--texture-minutes must be above 0",
+        ),
         (learning_rate is not None and not 0 < learning_rate < 1, "--learning-rate must lie between 0 and 1"),
         (tune not in (None, *TRAINERS), f"--tune must be {' or '.join(TRAINERS)}, not {tune!r}"),
         (size not in (None, *SIZES), f"--size must be {' or '.join(SIZES)}, not {size!r}"),
@@ -109,8 +122,8 @@ def train(
         ),
         (output.exists() and not force, f"{output} exists: use --force to replace it"),
         (
-            checkpoint.exists() and not resume,
-            f"{checkpoint} is an unfinished run: use --resume, or delete it",
+            unfinished and not resume,
+            f"{' with '.join(map(str, unfinished))} is an unfinished run: use --resume, or delete it",
         ),
     ):
         if is_wrong:
@@ -119,8 +132,11 @@ def train(
     tune = tune or (start.tune if start else "perceptual")
     if start and TRAINERS.get(start.tune) != TRAINERS[tune]:
         raise OptionError(f"--from {parent} is a {start.tune} model, which --tune {tune} cannot start from")
-    if (size or bfloat16) and tune not in TUNES:
-        raise OptionError(f"{'--size' if size else '--bfloat16'} is for the lossy tunes, not {tune}")
+    for flag, is_given in (("--size", size), ("--bfloat16", bfloat16), ("--xla", xla is not None)):
+        if is_given and tune not in TUNES:
+            raise OptionError(f"{flag} is for the lossy tunes, not {tune}")
+    if texture_minutes and (start.tune if start and is_texture_alone else tune) != "perceptual":
+        raise OptionError("--texture-minutes is for the perceptual tune")
 
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # narrow convolutions train nearly twice as fast
@@ -134,7 +150,7 @@ def train(
         output=output,
         checkpoint_path=checkpoint,
         tune=tune,
-        minutes=None if steps else minutes or DEFAULT_MINUTES,
+        minutes=DEFAULT_MINUTES if minutes is None and steps is None else minutes,
         steps=steps,
         parent=start,
         size=size,
@@ -145,5 +161,7 @@ def train(
         seed=seed,
         overwrite=force,
         bfloat16=bfloat16,
+        xla=xla,
+        texture_minutes=texture_minutes,
     )
     importlib.import_module(TRAINERS[tune]).train(plan)

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from isthmus.models.model_file import WEIGHT_LIMIT
-from isthmus.models.training.loop import Loop
+from isthmus.models.training.loop import Loop, rate_at
 from isthmus.models.training.plan import Plan
 from isthmus.models.training.soap import Layout, Soap
 
@@ -74,5 +74,5 @@ class DenseLoop(Loop):
         loss, gradient = self._gradient(*self.batch())
         if not np.isfinite(loss):
             return float("nan"), progress
-        self._apply(gradient, np.array(self._rate * min(1, max(1 - progress, 0) / 0.7 + 0.005), "f"))
+        self._apply(gradient, rate_at(self._rate, progress))
         return float(loss), progress

@@ -55,6 +55,11 @@ def hold_back(entries: list[T], validation: list[T] | None) -> tuple[list[T], li
     return entries, [source[index] for index in chosen]
 
 
+def rate_at(peak: float, progress: float) -> np.ndarray:
+    """The learning rate, which falls to nearly zero over the last 70% of a run."""
+    return np.array(peak * min(1, max(1 - progress, 0) / 0.7 + 0.005), np.float32)
+
+
 class _Every:
     def __init__(self, seconds: float) -> None:
         self._seconds, self._last = seconds, time.monotonic()
@@ -70,7 +75,7 @@ class Loop(ABC):
 
     def __init__(self, plan: Plan, variables: Sequence[tf.Variable], is_chief: bool = True) -> None:
         """`variables` are all that a checkpoint must hold. If there is one, they are restored from it."""
-        self.plan, self._variables, self._is_chief = plan, variables, is_chief
+        self.plan, self._variables, self.is_chief = plan, variables, is_chief
         self.position = checkpoint.Position(plan.tune)
         if plan.checkpoint_path.exists():
             self.position = checkpoint.restore(plan.checkpoint_path, variables, plan.tune)
@@ -94,7 +99,7 @@ class Loop(ABC):
     def run(self) -> None:
         self._validate()
         self._train()
-        if not self._is_chief:
+        if not self.is_chief:
             return
         plan, position, model = self.plan, self.position, self.model(is_final=True)
         say(f"validation  {self.figures(model)}")
@@ -112,11 +117,11 @@ class Loop(ABC):
         return self.position.seconds / (60 * self.plan.minutes)
 
     def _save_checkpoint(self) -> None:
-        if self._is_chief:
+        if self.is_chief:
             checkpoint.write(self.plan.checkpoint_path, self._variables, self.position)
 
     def _validate(self) -> None:
-        if self._is_chief:
+        if self.is_chief:
             say(f"validation  {self.figures(self.model(is_final=False))}")
 
     def _train(self) -> None:

@@ -20,6 +20,10 @@ SQUARED_SHARE = 0.05
 SSIMULACRA_WEIGHT = 70.0
 CONTRAST_WEIGHT = 1.2e6
 
+# Of squared error's weight, for the colour that small things lose. It shows most against the dark.
+COLOUR_SHARE, COLOUR_SHARE_IN_THE_DARK, _DARK = 0.4, 4.0, 40
+_UNSEEN_COLOUR = 0.12  # in steps: less than this is a sensor's noise, and not worth bits
+
 FLAT_BITS = 0.8  # bits a pixel for one step of error where the original is one flat colour
 _FLAT_SIDE = 4
 
@@ -27,6 +31,7 @@ _WEIGHTS = metric.weights.reshape(3, 6, 3 * 2)  # colour, scale, then norm and k
 _NEGLIGIBLE = 0.01
 _CONES = metric.kOpsinAbsorbanceMatrix.reshape(3, 3).astype(np.float32)
 _OPPONENTS = np.array([[7, -7, 0], [0.5, 0.5, 0], [-0.5, -0.5, 1]], np.float32)  # X, Y, B - Y
+_CHROMA = (np.array([[1, 0, -1], [1, -2, 1]]) / np.sqrt([[2], [6]])).astype(np.float32)
 _LUMA = 1
 _KNEE = 0.04045  # of sRGB's curve
 
@@ -94,6 +99,18 @@ def perceptual_errors(original: tf.Tensor, decoded: tf.Tensor) -> tuple[tf.Tenso
     return total, contrast
 
 
+def colour_error(original: tf.Tensor, decoded: tf.Tensor, step: tf.Tensor) -> tf.Tensor:
+    """For each picture: the weighted square of large errors in fine chroma, which SSIMULACRA 2 ignores."""
+    batch, height, width, _ = original.shape
+    errors = full_matmul(_CHROMA, tf.reshape(decoded - original, (batch, -1, 3)), transpose_b=True)
+    errors = tf.reshape(errors, (batch, 2, height, width))
+    sizes = tf.sqrt(tf.reduce_sum(tf.square(errors - _blur(errors)), 1) / 3 + 1e-6)
+    shares = COLOUR_SHARE + COLOUR_SHARE_IN_THE_DARK * tf.exp(-_blur(tf.reduce_mean(original, -1)) / _DARK)
+    return tf.reduce_mean(
+        shares * tf.square(tf.nn.relu(sizes - _UNSEEN_COLOUR * step[:, None, None])), (1, 2)
+    )
+
+
 def flat_error(original: tf.Tensor, decoded: tf.Tensor) -> tf.Tensor:
     """For each picture: the mean error, in pixel values, counting only blocks of one colour.
 
@@ -115,6 +132,7 @@ def loss(tune: str, pixels: tf.Tensor, decoded: tf.Tensor, bits: tf.Tensor, step
     if tune == "perceptual":
         ssimulacra, contrast = perceptual_errors(pixels, decoded)
         mixture = SQUARED_SHARE * distortion + SSIMULACRA_WEIGHT * ssimulacra + CONTRAST_WEIGHT * contrast
+        mixture += SQUARED_ERROR_BITS * colour_error(pixels, decoded, step)
         distortion += tf.minimum(step / FULLY_PERCEPTUAL_STEP, 1) ** 2 * (mixture - distortion)
         distortion += FLAT_BITS * step * flat_error(pixels, decoded)
     rate = bits / (pixels.shape[1] * pixels.shape[2])

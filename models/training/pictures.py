@@ -10,14 +10,20 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from isthmus.api import decompress_array
 from isthmus.errors import IsthmusError, LimitError, OptionError
-from isthmus.models.training import loop
+from isthmus.format.encoding import Encoder
+from isthmus.format.models import Model
+from isthmus.models.training import additions, loop
+from isthmus.models.training.plan import Plan
 from isthmus.pictures import intake
+from isthmus.system import terminal
 from isthmus.system.notices import collect_notices
 
+CROP, SAMPLE_SIDE = 192, 512
+VALIDATION_QUALITIES = 30, 75
 POOL_BYTES = 1 << 30
 _LARGE = 1024  # a picture with both sides above this is also used at half size, where it is sharper
-_CUT_OUT_SHARE = 0.08  # of crops; photographs alone have almost no flat colour to learn from
 
 
 @dataclass(frozen=True)
@@ -43,20 +49,31 @@ def survey(folders: Sequence[Path], smallest: int, say: Callable[[str], None]) -
     return loop.survey(folders, read, say)
 
 
-def centre(entry: Entry, side: int) -> np.ndarray:
+def centre(entry: Entry, side: int = SAMPLE_SIDE) -> np.ndarray:
     top, left = max(entry.height - side, 0) // 2, max(entry.width - side, 0) // 2
     return read_rgb(entry.path)[top : top + side, left : left + side].copy()
 
 
-def cut_out(crop: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """An ellipse of the crop on a flat background, which is most often white, as in a shop's pictures."""
-    side = len(crop)
-    y, x = np.ogrid[:side, :side]
-    (top, left), (tall, wide) = rng.uniform(0, side, 2), rng.uniform(0.2 * side, 0.7 * side, 2)
-    inside = (1 - np.hypot((y - top) / tall, (x - left) / wide)) * min(tall, wide) / rng.uniform(1, 3)
-    backgrounds = np.full(3, 255), rng.integers(0, 256, 3), rng.integers(-100, 356, 3).clip(0, 255)
-    background = backgrounds[rng.integers(len(backgrounds))]
-    return np.rint(background + inside.clip(0, 1)[..., None] * (crop - background)).astype(np.uint8)
+def split(plan: Plan, smallest: int) -> tuple[list[Entry], list[np.ndarray]]:
+    """The pictures to train on, and the middles of the few that give the validation figures."""
+    entries, held_out = loop.hold_back(
+        survey(plan.folders, smallest, terminal.say),
+        survey([plan.validation], 1, terminal.say) if plan.validation else None,
+    )
+    return entries, [centre(entry) for entry in held_out]
+
+
+def rates_and_errors(model: Model, samples: Sequence[np.ndarray]) -> str:
+    parts = []
+    for quality in VALIDATION_QUALITIES:
+        step, scores = model.step_for(quality), []
+        for pixels in samples:
+            data = Encoder(pixels).encode_at_step(model, step)
+            decoded = decompress_array(data, model=model, threads=1).reshape(pixels.shape)
+            error = max(np.mean(np.square(decoded.astype(np.float32) - pixels)), 1e-3)
+            scores.append((8 * len(data) / pixels[..., 0].size, 10 * math.log10(255**2 / error)))
+        parts.append("quality {}: {:.3f} bpp, {:.2f} dB".format(quality, *np.mean(scores, axis=0)))
+    return "; ".join(parts)
 
 
 class Crops:
@@ -119,7 +136,5 @@ class Crops:
                 crop = picture[top : top + side, left : left + side]
                 if rng.random() < 0.15 + np.abs(np.diff(crop[::8, :, 1].astype(np.int16))).mean() / 4:
                     break
-            crop = np.rot90(crop, int(rng.integers(4)))
-            if rng.random() < _CUT_OUT_SHARE:
-                crop = cut_out(crop, rng)
+            crop = additions.sometimes_added_to(np.rot90(crop, int(rng.integers(4))), rng)
             yield crop[::-1] if rng.random() < 0.5 else crop

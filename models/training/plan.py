@@ -7,6 +7,11 @@ from pathlib import Path
 from isthmus.format.models import Model
 
 
+def codec_checkpoint(checkpoint: Path) -> Path:
+    """Where the finished codec waits while its texture stage trains."""
+    return checkpoint.with_name(f"{checkpoint.name}.codec")
+
+
 @dataclass(frozen=True)
 class Plan:
     folders: Sequence[Path]
@@ -25,3 +30,5 @@ class Plan:
     batch: int | None
     learning_rate: float | None
     bfloat16: bool = False
+    xla: bool | None = None  # None: on a GPU, and not on a CPU
+    texture_minutes: float | None = None

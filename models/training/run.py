@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 import math
 from collections.abc import Iterator
@@ -9,22 +10,21 @@ from collections.abc import Iterator
 import numpy as np
 import tensorflow as tf
 
-from isthmus.api import decompress_array
-from isthmus.format.encoding import Encoder
-from isthmus.format.models import Model
+from isthmus.format.models import Model, read_model
 from isthmus.models import export
 from isthmus.models.architecture import SIZES
 from isthmus.models.network import STEP_SIZES
+from isthmus.models.texture import features
+from isthmus.models.texture.run import TextureRun
+from isthmus.models.texture.stage import stage_of, with_stage
 from isthmus.models.training import pictures, symbol_tables
-from isthmus.models.training.loop import Loop, hold_back
-from isthmus.models.training.plan import Plan
+from isthmus.models.training.loop import Loop
+from isthmus.models.training.plan import Plan, codec_checkpoint
 from isthmus.models.training.trainer import Trainer, choose_strategy
 from isthmus.system.terminal import say
 
-CROP = 192
 FRESH_RATE, FINE_TUNING_RATE = 3.5e-3, 1.5e-3
-VALIDATION_QUALITIES = 30, 75
-TABLE_PICTURES, SAMPLE_SIDE = 96, 512
+TABLE_PICTURES = 96
 
 # Steps in pixel units against the share of crops below them: mostly where files are used, a little beyond.
 _STEP_SHARES = ((1.5, 0), (6, 0.07), (110, 0.95), (220, 1))
@@ -50,19 +50,20 @@ class Run(Loop):
         self.has_gpu = bool(tf.config.list_logical_devices("GPU"))
         if not self.has_gpu:  # where it does nothing but make `full_matmul` take the slow way
             tf.config.experimental.enable_tensor_float_32_execution(False)
-        self.trainer = Trainer(_start(plan), self.strategy, compiled=self.has_gpu, bfloat16=plan.bfloat16)
+        self.trainer = Trainer(
+            _start(plan),
+            self.strategy,
+            compiled=self.has_gpu if plan.xla is None else plan.xla,
+            bfloat16=plan.bfloat16,
+        )
         resolver = self.strategy.cluster_resolver
         super().__init__(
             plan, self.trainer.variables, resolver is None or self.strategy.extended.should_checkpoint
         )
 
-        self.crop = plan.crop or CROP
+        self.crop = plan.crop or pictures.CROP
         self.rate = plan.learning_rate or (FINE_TUNING_RATE if plan.parent else FRESH_RATE)
-        self.entries, held_out = hold_back(
-            pictures.survey(plan.folders, self.crop, say),
-            pictures.survey([plan.validation], 1, say) if plan.validation else None,
-        )
-        self.held_out = [pictures.centre(entry, SAMPLE_SIDE) for entry in held_out]
+        self.entries, self.held_out = pictures.split(plan, self.crop)
 
         worker = (resolver.task_id, resolver.task_type == "chief") if resolver else ()
         self.rng = np.random.default_rng([plan.seed, self.position.steps, *worker])
@@ -91,23 +92,33 @@ class Run(Loop):
         count = min(TABLE_PICTURES, 4 * len(self.entries))
         chosen = np.resize(self.rng.permutation(len(self.entries)), count)
         samples = (
-            (pictures.centre(self.entries[index], SAMPLE_SIDE), int(step))
+            (pictures.centre(self.entries[index]), int(step))
             for index, step in zip(chosen, _step_codes(count, self.rng), strict=True)
         )
-        return export.to_integer(trained, symbol_tables.trained_tables(trained, samples))
+        model = export.to_integer(trained, symbol_tables.trained_tables(trained, samples))
+        inherited = (
+            stage_of(self.plan.parent) if self.plan.parent and self.plan.tune == "perceptual" else None
+        )
+        return with_stage(model, inherited) if inherited else model
 
     def figures(self, model: Model) -> str:
-        parts = []
-        for quality in VALIDATION_QUALITIES:
-            step, scores = model.step_for(quality), []
-            for pixels in self.held_out:
-                data = Encoder(pixels).encode_at_step(model, step)
-                decoded = decompress_array(data, model=model, threads=1).reshape(pixels.shape)
-                error = max(np.mean(np.square(decoded.astype(np.float32) - pixels)), 1e-3)
-                scores.append((8 * len(data) / pixels[..., 0].size, 10 * math.log10(255**2 / error)))
-            parts.append("quality {}: {:.3f} bpp, {:.2f} dB".format(quality, *np.mean(scores, axis=0)))
-        return "; ".join(parts)
+        return pictures.rates_and_errors(model, self.held_out)
 
 
 def train(plan: Plan) -> None:
-    Run(plan).run()
+    """The codec, and then its texture stage."""
+    if not plan.texture_minutes:
+        Run(plan).run()
+        return
+    pretrained = features.fetch()  # now, and not after hours of training
+    finished = codec_checkpoint(plan.checkpoint_path)
+    if plan.minutes != 0 and not finished.exists():
+        run = Run(dataclasses.replace(plan, output=finished))
+        run.run()
+        if not run.is_chief:
+            return
+    codec = plan.parent if plan.minutes == 0 else read_model(finished)
+    assert codec
+    last = dataclasses.replace(plan, tune="texture", minutes=plan.texture_minutes, steps=None)
+    TextureRun(last, codec, pretrained).run()
+    finished.unlink(missing_ok=True)

@@ -11,9 +11,11 @@ import numpy as np
 import tensorflow as tf
 
 from isthmus.errors import OptionError
+from isthmus.models import compact
 from isthmus.models.export import WEIGHT_LIMIT, FloatModel
 from isthmus.models.network import STEP_SIZES, Network
 from isthmus.models.training import objective
+from isthmus.models.training.loop import rate_at
 from isthmus.models.training.soap import Layout, Soap
 
 GRADIENT_LIMIT = 2.0
@@ -67,6 +69,8 @@ class Trainer:
         self._factors = self._layout.flatten(
             {name: np.full(w.shape, _rate_factor(name)) for name, w in weights}
         )
+        self._unsettled = {n for n, w in weights if start.is_compact and compact.is_compacted(n, w.ndim)}
+        self._rounding = np.zeros_like(self._factors)  # what compacting adds to the settled kernels
         self._limits = self._layout.flatten(
             {name: np.full(w.shape, WEIGHT_LIMIT if w.ndim > 1 else 100) for name, w in weights}
         )
@@ -90,14 +94,25 @@ class Trainer:
         Returns the loss, which is NaN if the step was skipped, and the workers' mean progress: their
         clocks differ, but they must agree on the learning rate and on when to stop.
         """
-        gradient, loss, agreed = self._gather(
-            self._vector.read_value(), pixels, steps, np.array(progress, "f")
-        )
+        vector = self._vector + self._rounding
+        gradient, loss, agreed = self._gather(vector, pixels, steps, np.array(progress, "f"))
         progress = float(agreed)
         if not np.isfinite(loss):
             return float("nan"), progress
-        self._apply(gradient, np.array(peak_rate * min(1, max(1 - progress, 0) / 0.7 + 0.005), "f"))
+        if due := {name for name in self._unsettled if progress >= compact.settles_at(name)}:
+            self._settle(due)
+        self._apply(gradient, self._factors * rate_at(peak_rate, progress))
         return float(loss), progress
+
+    def _settle(self, names: set[str]) -> None:
+        weights = self._layout.split(self._vector).items()
+        self._rounding += self._layout.flatten(
+            {name: np.asarray((compact.rounded(name, w) if name in names else w) - w) for name, w in weights}
+        )
+        self._factors *= self._layout.flatten(
+            {name: np.full(w.shape, name not in names) for name, w in weights}
+        )
+        self._unsettled -= names
 
     def _on_replica(
         self, vector: tf.Tensor, pixels: tf.Tensor, steps: tf.Tensor, progress: tf.Tensor
@@ -125,6 +140,6 @@ class Trainer:
         # 0 * norm makes the loss NaN whenever the gradient is not finite.
         return gradient * tf.minimum(GRADIENT_LIMIT / norm, 1), mean[-2] + 0 * norm, mean[-1]
 
-    def _update(self, gradient: tf.Tensor, rate: tf.Tensor) -> None:
-        moved = self._vector - rate * self._factors * self._optimiser.direction(gradient)
+    def _update(self, gradient: tf.Tensor, rates: tf.Tensor) -> None:
+        moved = self._vector - rates * self._optimiser.direction(gradient)
         self._vector.assign(tf.clip_by_value(moved, -self._limits, self._limits))

@@ -14,7 +14,7 @@ from isthmus.models import export  # noqa: E402
 from isthmus.models.architecture import SIZES  # noqa: E402
 from isthmus.models.model_file import tensors_of  # noqa: E402
 from isthmus.models.network import Network  # noqa: E402
-from isthmus.models.training import checkpoint, objective, pictures, symbol_tables  # noqa: E402
+from isthmus.models.training import additions, checkpoint, objective, pictures, symbol_tables  # noqa: E402
 from isthmus.models.training.soap import Layout, Soap  # noqa: E402
 from isthmus.models.training.trainer import Trainer  # noqa: E402
 
@@ -123,7 +123,7 @@ def test_the_perceptual_error_tracks_ssimulacra2(tiled_photo, tmp_path):
 
 
 def test_a_folder_larger_than_the_pool_streams_through_it(tmp_path, monkeypatch):
-    monkeypatch.setattr(pictures, "_CUT_OUT_SHARE", 0)
+    monkeypatch.setattr(additions, "_SHARES", {})
     for shade in range(12):
         Image.new("RGB", (64, 64), (shade,) * 3).save(tmp_path / f"{shade}.png")
     said = []

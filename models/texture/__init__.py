@@ -1,0 +1,1 @@
+"""The last stage of the photo coding, which draws synthetic grain and fine contrast."""
