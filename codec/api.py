@@ -236,9 +236,7 @@ class Compression:
         if self.stores_jpeg(source):
             width, height = jpeg.measure(source)
         elif isinstance(source, bytes):
-            width, height = intake.measure(source, self.settings.max_pixels)
-            if source.startswith(jpeg.START) and self.bound is None:
-                maximum = 255
+            return intake.measure(source, self.settings.max_pixels)
         elif isinstance(source, Image.Image):
             width, height = source.size
         else:

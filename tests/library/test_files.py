@@ -24,7 +24,7 @@ def test_each_format_is_found_by_its_content(format, photo, saved, taken):
     file = saved(photo(), format)
     pixels, notices = taken(file)
     assert np.array_equal(pixels, Image.open(io.BytesIO(file)).convert("RGBA")) and not notices
-    assert intake.measure(file) == photo().size
+    assert intake.measure(file)[:2] == photo().size
 
 
 def test_other_files_are_refused_by_name(photo, saved):
@@ -162,7 +162,7 @@ def test_a_tiff_that_starts_with_a_preview_says_so(photo, saved, taken):
 )
 def test_the_pixel_limit_is_checked_before_decoding(format, options, photo, saved, monkeypatch):
     file = saved(photo(48, 32), format, **options)
-    assert intake.measure(file, 48 * 32) == (48, 32)
+    assert intake.measure(file, 48 * 32)[:2] == (48, 32)
     sources = (file, Image.open(io.BytesIO(file)), np.zeros((32, 48), np.uint8))
     monkeypatch.setattr(Image.core, "new", lambda *_: pytest.fail("a picture was allocated"))
     for source in sources:
@@ -200,8 +200,10 @@ def test_every_kind_of_png_gives_its_samples(colour_type, bits, interlaced, raw_
     rows = [np.packbits(row[:, -bits:]).tobytes() for row in digits]
     chunks = {"PLTE": random.Random(0).randbytes(3 << bits)} if colour_type == 3 else {}
     spread = 255 // (2**bits - 1) if colour_type == 0 and bits < 8 else 1
-    _, taken, notices = read(raw_png(34, 21, bits, colour_type, rows, interlaced, **chunks), exact=True)
+    file = raw_png(34, 21, bits, colour_type, rows, interlaced, **chunks)
+    _, taken, notices = read(file, exact=True)
     assert np.array_equal(taken, samples * spread) and not notices
+    assert intake.measure(file).size == (34 * 21 * 4 if colour_type == 3 else taken.nbytes)
 
 
 def test_a_png_with_an_unknown_critical_chunk_is_refused(raw_png):

@@ -164,8 +164,8 @@ def test_a_heic_whose_frame_is_larger_than_declared_is_refused(heif):
     file = heif(
         heic(np.zeros((200, 264), np.uint8), "L"), [("own", "own", {b"ispe": struct.pack(">4xII", 8, 8)})]
     )
-    with pytest.raises(isthmus.LimitError, match=r"frame of 264x200.*8x8"):
-        intake.measure(file)
+    with pytest.raises(isthmus.DamagedFileError, match="264x200 exceeds"):
+        intake.read(file)
 
 
 def test_a_heic_in_tiles_is_read(photo, read, psnr):

@@ -18,8 +18,8 @@ from isthmus.format.metadata import Metadata
 from isthmus.format.signatures import PREFIX_BYTES
 from isthmus.pictures import eight_bits, icc
 from isthmus.pictures.intake import colour, files, given, png, samples, tags
-from isthmus.pictures.intake.decoded import Decoded, Loss, Request
-from isthmus.pictures.intake.files import identify_picture
+from isthmus.pictures.intake.decoded import Decoded, Request
+from isthmus.pictures.intake.files import identify_picture as identify_picture
 from isthmus.pictures.intake.files import load_readers as load_readers
 from isthmus.pictures.intake.files import measure as measure
 from isthmus.pictures.intake.pillow import our_errors
@@ -69,7 +69,7 @@ def read(
         else:
             name, decoded = "", given.from_array(source, max_pixels)
         del source
-        picture = _picture(decoded, _settle(decoded, name, request), exact)
+        picture = _picture(decoded, tags.settle(decoded, name, request), exact)
     for notice in notices:
         notify(notice)
     origin = Origin(name, decoded.facts | ({DROPPED: ""} if notices else {}))
@@ -81,7 +81,7 @@ def show(data: bytes, max_pixels: int) -> Picture:
     request = Request(max_pixels)
     with collect_notices():
         decoded = files.decode(data, request)
-        orientation = _settle(decoded, "", request)
+        orientation = tags.settle(decoded, "", request)
     decoded.losses.clear()
     return _picture(decoded, orientation, exact=False)
 
@@ -91,7 +91,7 @@ def describe_png(data: bytes) -> tuple[Metadata, int]:
     request = Request(MAX_PIXELS, exact=True)
     with our_errors("PNG"):
         decoded = png.File(data, request.max_pixels).describe(request)
-    orientation = _settle(decoded, "PNG", request)
+    orientation = tags.settle(decoded, "PNG", request)
     return colour.with_fitting_profile(decoded), orientation
 
 
@@ -110,35 +110,31 @@ def _file_bytes(source: object) -> bytes:
         with Path(source).open("rb") as file:
             if not file.seekable():
                 return _file_bytes(file)
-            files.identify_picture(file.read(PREFIX_BYTES))
+            identify_picture(file.read(PREFIX_BYTES))
             file.raw.seek(0, os.SEEK_SET)  # Read in one piece, the file is not copied.
             return file.raw.read() or b""
     if hasattr(source, "read") and isinstance(source.read(0), bytes):
         prefix = source.read(PREFIX_BYTES)
-        files.identify_picture(prefix)  # A video in a folder of photographs is refused unread.
+        identify_picture(prefix)  # A video in a folder of photographs is refused unread.
         return prefix + source.read()
     raise OptionError(
         f"image must be a PIL image, an array, a path, bytes or a binary file, not {type(source).__name__}"
     )
 
 
-def _report(losses: list[Loss], exact: bool) -> None:
-    if exact and losses:
-        causes = " and ".join(dict.fromkeys(loss.cause for loss in losses))
-        raise UnsupportedFormatError(f"{causes}, so it cannot be kept exactly")
-    for notice in dict.fromkeys(loss.notice for loss in losses if loss.notice):
+def _report(decoded: Decoded, exact: bool) -> None:
+    causes = [loss.cause for loss in decoded.losses]
+    if decoded.model:  # Converting it gives the notice.
+        causes.append(f"the picture is {'Lab' if decoded.model == 'LAB' else 'CMYK'}")
+    if exact and causes:
+        raise UnsupportedFormatError(f"{' and '.join(dict.fromkeys(causes))}, so it cannot be kept exactly")
+    for notice in dict.fromkeys(loss.notice for loss in decoded.losses if loss.notice):
         notify(notice)
-
-
-def _settle(decoded: Decoded, format: str, request: Request) -> int:
-    """Finishes the metadata. Returns the orientation to undo."""
-    colour.declare(decoded)
-    return tags.settle(decoded, format, request)
 
 
 def _picture(decoded: Decoded, orientation: int, exact: bool) -> Picture:
     samples.normalise(decoded, exact)
-    _report(decoded.losses + colour.losses(decoded), exact)
+    _report(decoded, exact)
     if not exact:
         colour.to_rgb(decoded)
         decoded.samples, decoded.metadata = eight_bits.to_eight_bits(

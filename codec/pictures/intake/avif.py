@@ -1,14 +1,16 @@
 """AVIF. Pillow reads it at 8 bits, and imagecodecs where every bit is needed."""
 
+import io
 import struct
-from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
+from importlib.util import find_spec
 
 import numpy as np
 from PIL import AvifImagePlugin
 
 from isthmus.errors import UnsupportedFormatError
+from isthmus.format.limits import check_dimensions
 from isthmus.format.metadata import Metadata
 from isthmus.pictures import cicp, eight_bits, exif
 from isthmus.pictures.intake import extras, heif, pillow
@@ -23,17 +25,16 @@ class File(heif.File):
     def read(self, request: Request) -> Decoded:
         if not AvifImagePlugin.SUPPORTED:
             raise UnsupportedFormatError("this build of Pillow cannot read AVIF")
-        image = pillow.open_file(AvifImagePlugin.AvifImageFile, self.data, request.max_pixels)
+        image = AvifImagePlugin.AvifImageFile(io.BytesIO(self.data))
+        check_dimensions(*image.size, request.max_pixels)
         metadata, bits = Metadata.from_info(image.info), self.sequence.bits
         metadata = replace(metadata, cicp=self.code_points(bool(metadata.icc_profile)))
-        library = None
-        if bits > 8 and (request.exact or eight_bits.needs_every_bit(metadata)):
-            # Unlike linear light, HDR's curves give a fair picture from 8 bits.
-            is_optional = not request.exact and metadata.cicp and metadata.cicp[1] in cicp.HDR_NAMES
-            with suppress(*[UnsupportedFormatError] if is_optional else []):
-                library = extras.need("imagecodecs", f"all {bits} bits of an AVIF")
-        if library:
-            decoded = Decoded(np.atleast_3d(library.avif_decode(self.data, index=0)), maximum=(1 << bits) - 1)
+        needs_depth = bits > 8 and (request.exact or eight_bits.needs_every_bit(metadata))
+        # Unlike linear light, HDR's curves give a fair picture from 8 bits.
+        can_do_without = not request.exact and metadata.cicp and metadata.cicp[1] in cicp.HDR_NAMES
+        if needs_depth and (not can_do_without or find_spec("imagecodecs")):
+            codecs = extras.need("imagecodecs", f"all {bits} bits of an AVIF")
+            decoded = Decoded(np.atleast_3d(codecs.avif_decode(self.data, index=0)), maximum=(1 << bits) - 1)
         else:
             decoded = pillow.take(image)
         # Pillow puts the container's orientation into EXIF. The file's own EXIF and XMP do not count.

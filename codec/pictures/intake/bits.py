@@ -16,9 +16,3 @@ class Bits:
         self.position = stop
         window = int.from_bytes(self._data[start // 8 : (stop + 7) // 8], self._order)
         return window >> (-stop % 8 if self._order == "big" else start % 8) & (1 << count) - 1
-
-    def golomb(self) -> int:
-        zeros = 0
-        while zeros < 32 and not self.take():
-            zeros += 1
-        return (1 << zeros) - 1 + self.take(zeros)

@@ -1,11 +1,13 @@
 """BMP, which Pillow reads, apart from its profile."""
 
+import io
 import struct
 from dataclasses import replace
 
 from PIL.BmpImagePlugin import BmpImageFile
 
 from isthmus.errors import LimitError
+from isthmus.format.cost import Shape
 from isthmus.pictures.intake import pillow
 from isthmus.pictures.intake.decoded import Decoded, Request, trailing
 from isthmus.system.notices import notify
@@ -19,16 +21,16 @@ _RUN_BYTES_A_PIXEL, _OTHER_BYTES = 4, 1 << 20
 
 class File:
     def __init__(self, data: bytes, max_pixels: int) -> None:
-        self._data, self._image = data, pillow.open_file(BmpImageFile, data, max_pixels)
-        self.size = self._image.size
-        most = _RUN_BYTES_A_PIXEL * self.size[0] * self.size[1] + _OTHER_BYTES
+        self._data, self._image = data, BmpImageFile(io.BytesIO(data))
+        self.shape = Shape(*self._image.size, 4, 255)
+        most = _RUN_BYTES_A_PIXEL * self.shape.width * self.shape.height + _OTHER_BYTES
         if self._image.info.get("compression") in _RUN_LENGTH and len(data) > most:
             raise LimitError(f"the BMP's runs are over the limit of {_RUN_BYTES_A_PIXEL} bytes a pixel")
 
     def read(self, request: Request) -> Decoded:
         data, (codec, _, start, arguments) = self._data, self._image.tile[0]
         if codec == "raw" and isinstance(arguments, tuple):
-            stop = start + arguments[1] * self.size[1]  # by the bytes of a row
+            stop = start + arguments[1] * self.shape.height  # by the bytes of a row
         else:
             stop = start + (int.from_bytes(data[34:38], "little") or len(data))
         decoded = pillow.take(self._image)

@@ -10,7 +10,7 @@ from isthmus.format.limits import check_metadata_size
 from isthmus.format.metadata import Metadata
 from isthmus.pictures import eight_bits, exif, icc
 from isthmus.pictures.intake import pillow
-from isthmus.pictures.intake.decoded import Decoded, Loss
+from isthmus.pictures.intake.decoded import Decoded
 from isthmus.system.notices import notify
 
 UNUSABLE_PROFILE = "the ICC profile is unusable, and was dropped"
@@ -30,11 +30,6 @@ def declare(decoded: Decoded, tags: bytes | None = None) -> None:
     if space and not icc.is_srgb(space[1]):
         with suppress(ValueError):  # The numbers describe no colour space.
             decoded.metadata = replace(metadata, icc_profile=icc.make_profile(*space, grey=False))
-
-
-def losses(decoded: Decoded) -> list[Loss]:
-    """`to_rgb` gives their notices."""
-    return [Loss(f"the picture is {'Lab' if decoded.model == 'LAB' else 'CMYK'}")] if decoded.model else []
 
 
 def to_rgb(decoded: Decoded) -> None:

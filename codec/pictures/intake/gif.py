@@ -1,10 +1,12 @@
 """GIF. Pillow reads the first frame; the blocks around it are walked here, under the limits."""
 
+import io
 import struct
 from dataclasses import replace
 
 from PIL.GifImagePlugin import GifImageFile
 
+from isthmus.format.cost import Shape
 from isthmus.format.note_keys import COMMENT
 from isthmus.pictures import palette
 from isthmus.pictures.intake import pillow
@@ -36,7 +38,7 @@ class File:
             else:
                 offset += 1
             self._frames += kind == b","
-        self.size, self._stop = (width, height), offset + 1
+        self.shape, self._stop = Shape(width, height, 4, 255), offset + 1
 
     def _skip(self, offset: int) -> int:
         data = self._data
@@ -54,7 +56,7 @@ class File:
         return b"".join(blocks)
 
     def read(self, request: Request) -> Decoded:
-        decoded = pillow.take(pillow.open_file(GifImageFile, self._data, request.max_pixels))
+        decoded = pillow.take(GifImageFile(io.BytesIO(self._data)))
         profile, packet, notes = b"", b"", []
         for kind, start, stop in self._extensions:
             name = self._data[start + 1 : start + 12] if kind == _APPLICATION else b""
@@ -69,10 +71,8 @@ class File:
         decoded.metadata = replace(decoded.metadata, icc_profile=profile, xmp=packet, notes=tuple(notes))
         if profile and decoded.palette is None:  # Pillow drops a palette that is a ramp of greys.
             alphas = b"" if decoded.key is None else b"\xff" * decoded.key[0] + b"\0"
-            decoded.palette, decoded.key = (
-                palette.make(bytes(index // 3 for index in range(768)), alphas),
-                None,
-            )
+            decoded.palette = palette.make(bytes(index // 3 for index in range(768)), alphas)
+            decoded.key = None
         if self._frames > 1:
             decoded.losses.append(several("GIF"))
         else:

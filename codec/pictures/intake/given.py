@@ -41,7 +41,7 @@ def from_array(source: Any, max_pixels: int) -> Decoded:
 
 def format_of(image: Image.Image) -> str:
     name = _FORMAT_NAMES.get(image.format or "", image.format or "")
-    return name if files.is_read(name) else ""
+    return name if name in files.READERS else ""
 
 
 def from_image(image: Image.Image, request: Request) -> Decoded:
@@ -80,7 +80,8 @@ def from_image(image: Image.Image, request: Request) -> Decoded:
 
 
 def _unread_file(image: Image.Image) -> bytes:
-    if not isinstance(image, ImageFile.ImageFile) or (not image.tile and _is_loaded(image)):
+    # For readers that have no tiles, such as WebP's, Pillow has no public sign of being loaded.
+    if not isinstance(image, ImageFile.ImageFile) or not (image.tile or getattr(image, "_im", True) is None):
         return b""
     if image.format == "EPS":
         raise UnsupportedFormatError("PostScript (EPS) is not read: Pillow would run Ghostscript on it")
@@ -95,11 +96,6 @@ def _unread_file(image: Image.Image) -> bytes:
     return data
 
 
-def _is_loaded(image: Image.Image) -> bool:
-    """For the readers that have no tiles, such as WebP's, Pillow has no public sign of it."""
-    return getattr(image, "_im", True) is not None
-
-
 def _from_file(image: Any, data: bytes, request: Request) -> Decoded | None:
     """None if the caller has asked Pillow for other pixels, by `seek` or `draft`."""
     page = image.tell() if image.format == "TIFF" else 0
@@ -108,12 +104,8 @@ def _from_file(image: Any, data: bytes, request: Request) -> Decoded | None:
 
         data = tiff.starting_at(data, image.tag_v2.offset)
     fresh = type(image)(io.BytesIO(data), "")
-    same_key = fresh.info.get("transparency") == image.info.get("transparency")
-    if (fresh.size, fresh.mode, fresh.tell() + page) != (
-        image.size,
-        image.mode,
-        image.tell(),
-    ) or not same_key:
+    is_same_frame = (fresh.size, fresh.mode, fresh.tell() + page) == (image.size, image.mode, image.tell())
+    if not is_same_frame or fresh.info.get("transparency") != image.info.get("transparency"):
         return None
     decoded = files.decode(data, request)
     if page:

@@ -1,7 +1,5 @@
 """HEIC, through pi-heif's own interface: as a plugin of Pillow's, it has only 8 bits of colour."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from isthmus.format.metadata import Metadata
@@ -18,11 +16,11 @@ class File(heif.File):
         file = self._library.open_heif(self.data, convert_hdr_to_8bit=False, hdr_to_16bit=False)
         # A copy, since in some versions the memory goes with `file`.
         samples = np.atleast_3d(np.array(file))[:, : file.size[0]]
-        metadata = Metadata.from_info({key: file.info.get(key) for key in ("icc_profile", "exif", "xmp")})
+        info = {key: file.info.get(key) for key in ("icc_profile", "exif", "xmp")}
         # libheif widens the range only where it converts from YCbCr.
         box = self.colour_property(b"nclx")
         narrow = self.sequence.grey and len(box) > 6 and box[6] < 128
-        metadata = replace(metadata, cicp=self.code_points(bool(metadata.icc_profile), narrow))
+        metadata = Metadata.from_info(info | {"cicp": self.code_points(bool(info["icc_profile"]), narrow)})
         maximum = 255 if samples.dtype == np.uint8 else (1 << file.info["bit_depth"]) - 1
         return self.finish(
             Decoded(samples, metadata, maximum, premultiplied=file.premultiplied_alpha, turned=True)

@@ -4,9 +4,10 @@ import struct
 from collections.abc import Iterator
 
 from isthmus.errors import DamagedFileError, LimitError
+from isthmus.format.cost import Shape
 from isthmus.format.limits import check_dimensions
 from isthmus.pictures import cicp
-from isthmus.pictures.intake import video
+from isthmus.pictures.intake import av1
 from isthmus.pictures.intake.boxes import unread
 from isthmus.pictures.intake.decoded import Decoded, attachment, several
 from isthmus.pictures.intake.heif_items import Container, Item
@@ -41,12 +42,13 @@ class File:
         self._joined = Tally(format, "bytes in items, which is its own size", len(data))
         self._auxiliaries = [item for item in container.items if main in item.references.get(b"auxl", ())]
         alphas = [item for item in self._auxiliaries if _auxiliary_type(item) in _ALPHA]
-        self.sequence = next(iter(self._check(main)), video.Sequence(self.size, grey=False))
+        self.sequence = next(iter(self._check(main)), av1.Sequence(self.size, grey=False))
+        self.shape = Shape(*self.size, 4, 65535)
         for other in (*alphas, *(container.tracks if main in tracks else ())):
             if other is not main:
                 self._check(other)
 
-    def _check(self, root: Item) -> list[video.Sequence]:
+    def _check(self, root: Item) -> list[av1.Sequence]:
         """The sequence headers of all that is decoded for `root`, none of which is larger than declared."""
         found, waiting = [], [root]
         room = 4 * self.size[0] * self.size[1] + _SPARE_PIXELS
@@ -71,16 +73,18 @@ class File:
             found += sequences
         return found
 
-    def _sequences(self, item: Item) -> Iterator[video.Sequence]:
+    def _sequences(self, item: Item) -> Iterator[av1.Sequence]:
         if len(item.extents) > 1:
             self._joined.add(sum(map(len, item.extents)))
-        stream = item.extents[0] if len(item.extents) == 1 else memoryview(b"".join(item.extents))
-        frames = Tally(self._format, "coded frames for one picture", _MAX_FRAMES)
         if item.kind == b"av01":
-            yield from video.av1(stream, self._units, frames)
-            yield from video.av1(item.properties.get(b"av1C", stream[:0])[4:], self._units, frames)
-        elif item.kind == b"hvc1":
-            yield from video.hevc(item.properties[b"hvcC"], stream, self._units, frames)
+            stream = item.extents[0] if len(item.extents) == 1 else memoryview(b"".join(item.extents))
+            frames = Tally(self._format, "coded frames for one picture", _MAX_FRAMES)
+            yield from av1.sequences(stream, self._units, frames)
+            yield from av1.sequences(item.properties.get(b"av1C", stream[:0])[4:], self._units, frames)
+        elif item.kind == b"hvc1":  # libheif decodes one frame, and holds that to the size that is declared.
+            if 0 in item.size:
+                raise DamagedFileError(f"the {self._format} is damaged: a part of it declares no size")
+            yield av1.Sequence(item.size, grey=item.properties[b"hvcC"][16] & 3 == 0)
 
     def colour_property(self, name: bytes) -> bytes:
         """A grid may leave its colour to its tiles."""

@@ -7,6 +7,7 @@ from PIL import Image
 
 from isthmus.errors import DamagedFileError, UnsupportedFormatError
 from isthmus.format import jpeg
+from isthmus.format.cost import Shape
 from isthmus.pictures.intake import extras, jpeg_metadata, pillow
 from isthmus.pictures.intake.decoded import Decoded, Request
 from isthmus.pictures.intake.limits import MAX_SCANS, Tally
@@ -73,7 +74,7 @@ class File:
             raise UnsupportedFormatError(
                 f"the JPEG has {self._count} components, and only 1, 3 or 4 are read"
             )
-        self._frame, self.size = marker, (width, height)
+        self._frame, self.shape = marker, Shape(width, height, self._count, 255 if self._bits <= 8 else 65535)
         self._unfinished = {(name, index) for name in body[6::3][: self._count] for index in range(64)}
 
     def _note_scan(self, body: memoryview) -> None:
@@ -116,7 +117,7 @@ class File:
             stream = b"".join([picture, 4 * filler, b"\xff\xd9"])
         if self._bits == 8:
             mode, unpacking = _MODES[self._count]
-            return pillow.decode(Image.new(mode, self.size), stream, "jpeg", unpacking, "")
+            return pillow.decode(Image.new(mode, self.shape[:2], None), stream, "jpeg", unpacking, "")
         if self._count == 4:
             raise UnsupportedFormatError(f"the JPEG is {self._bits}-bit CMYK, which is not read")
         return np.atleast_3d(extras.need("imagecodecs", f"a {self._bits}-bit JPEG").jpeg8_decode(stream))

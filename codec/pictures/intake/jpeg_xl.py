@@ -7,6 +7,7 @@ from types import ModuleType
 import numpy as np
 
 from isthmus.errors import DamagedFileError, UnsupportedFormatError
+from isthmus.format.cost import Shape
 from isthmus.format.limits import MAX_METADATA_BYTES, check_metadata_size
 from isthmus.format.metadata import Metadata
 from isthmus.pictures import cicp, eight_bits
@@ -34,7 +35,7 @@ class File:
         if not start.startswith(_SIGNATURE):
             raise DamagedFileError("the JPEG XL is cut short or damaged: it holds no picture")
         self.header = jpeg_xl_header.read(start)
-        self.size = self.header.size
+        self.shape = Shape(*self.header.size, 4, 65535)
 
     def read(self, request: Request) -> Decoded:
         header, codecs = self.header, extras.need("imagecodecs", "JPEG XL")

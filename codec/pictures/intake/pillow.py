@@ -1,16 +1,13 @@
-"""Taking the samples out of a Pillow image, under our limits and with our errors."""
+"""Taking the samples out of a Pillow image, with our errors."""
 
-import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import BinaryIO
 
 import numpy as np
 from PIL import Image, ImageFile
 
 from isthmus.errors import DamagedFileError, IsthmusError, LimitError, OptionError
-from isthmus.format.limits import check_dimensions
 from isthmus.format.metadata import Metadata
 from isthmus.pictures import palette
 from isthmus.pictures.bands import bands
@@ -21,16 +18,8 @@ _STORED_MODES = ("L", "LA", "P", "PA", "RGB", "RGBA", "CMYK", "LAB", "I", "F")
 _PLAIN_MODES = {"1": "L", "La": "LA", "RGBa": "RGBA"}  # any other becomes RGB
 
 
-def open_file(
-    reader: Callable[[BinaryIO, str], ImageFile.ImageFile], data: bytes, max_pixels: int
-) -> ImageFile.ImageFile:
-    # Not `Image.open`, which would apply Pillow's pixel limit, try other readers, and hide the cause.
-    image = reader(io.BytesIO(data), "")
-    check_dimensions(*image.size, max_pixels)
-    return image
-
-
 def take(image: ImageFile.ImageFile) -> Decoded:
+    """Callers name the reader: `Image.open` would apply Pillow's limit, try others, and hide the cause."""
     load_whole(image)
     return from_image(image)
 

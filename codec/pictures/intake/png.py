@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from isthmus.errors import DamagedFileError, UnsupportedFormatError
+from isthmus.format.cost import Shape
 from isthmus.pictures import eight_bits, palette
 from isthmus.pictures.intake import pillow, png_metadata
 from isthmus.pictures.intake.decoded import Decoded, Request, attachment, label, several, trailing
@@ -57,7 +58,9 @@ class File:
         width, height, self._bits, self._type, self._interlaced = struct.unpack(">IIBB2xB", data[start:stop])
         if (self._type, self._bits) not in _MODES:
             raise DamagedFileError("the PNG is damaged: its header is invalid")
-        self.size = width, height
+        has_key = any(name == b"tRNS" for name, _, _ in self._chunks)
+        channels = 4 if self._type == _PALETTE or has_key else _CHANNELS[self._type]
+        self.shape = Shape(width, height, channels, 65535 if self._bits == 16 else 255)
 
     def read(self, request: Request) -> Decoded:
         decoded = self.describe(request)
@@ -84,7 +87,7 @@ class File:
 
     def describe(self, request: Request) -> Decoded:
         """All but the samples, which have only their shape."""
-        shape = self.size[1], self.size[0], _CHANNELS[self._type]
+        shape = self.shape.height, self.shape.width, _CHANNELS[self._type]
         decoded = Decoded(np.broadcast_to(np.uint8(0), shape), bits=self._bits)
         found, texts = self._sort_chunks(decoded, request.exact)
         decoded.metadata = png_metadata.read(found, texts, decoded.dropped, request.strip)
@@ -146,7 +149,7 @@ class File:
         arguments = mode + ";16L" if low_bytes else unpacking, self._interlaced
 
         def onto(value: int) -> np.ndarray:
-            background = Image.new(mode, self.size, (value,) * Image.getmodebands(mode))
+            background = Image.new(mode, self.shape[:2], (value,) * Image.getmodebands(mode))
             return pillow.decode(background, stream, "zip", *arguments)
 
         # Pillow stops without complaint where the zlib stream does. Interlacing ends on the last odd row.

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from isthmus.errors import DamagedFileError, LimitError, UnsupportedFormatError
+from isthmus.format.cost import Shape
 from isthmus.format.metadata import Metadata
 from isthmus.format.note_keys import COMMENT
 from isthmus.pictures.intake.decoded import Decoded, Request, label, several, trailing
@@ -39,12 +40,13 @@ class File:
                 raise UnsupportedFormatError(
                     f"the PNM has {self._channels} channels of {label(kind)}, which is not read"
                 )
-        self.size, self._scale = (int(width), int(height)), float(scale)
+        self._scale, is_deep = float(scale), self._kind in _FLOATS or float(scale) > 255
+        self.shape = Shape(int(width), int(height), self._channels, 65535 if is_deep else 255)
         if self._kind not in _FLOATS and not 1 <= int(scale) <= 65535:
             raise DamagedFileError("the PNM is damaged: its greatest value is not from 1 to 65,535")
 
     def read(self, request: Request) -> Decoded:
-        (width, height), body = self.size, memoryview(self._data)[len(self._header) :]
+        (width, height, *_), body = self.shape, memoryview(self._data)[len(self._header) :]
         count, maximum, rest = width * height * self._channels, 255, b""
         if self._kind in _BITMAPS:
             if self._kind == b"P4":

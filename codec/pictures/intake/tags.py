@@ -9,6 +9,7 @@ from isthmus.format.limits import MAX_METADATA_BYTES, check_metadata_size
 from isthmus.format.metadata import Metadata
 from isthmus.format.note_keys import EXTENDED_XMP, IPTC, IPTC_RESOURCE, TEXT, Note
 from isthmus.pictures import exif, notes, xmp
+from isthmus.pictures.intake import colour
 from isthmus.pictures.intake.decoded import Decoded, Request
 from isthmus.pictures.intake.limits import MAX_PARTS
 from isthmus.pictures.origin import STRIPPED
@@ -29,6 +30,7 @@ RAW_PROFILES = {
 
 def settle(decoded: Decoded, format: str, request: Request) -> int:
     """Makes the metadata what it should be once the picture is upright. Returns the orientation to undo."""
+    colour.declare(decoded)
     metadata = decoded.metadata
     stated = exif.orientation(metadata.exif)
     orientation = decoded.orientation or stated or xmp.orientation(metadata.xmp) or 1

@@ -10,6 +10,7 @@ from PIL import Image
 from PIL.ExifTags import IFD, TAGS, Base
 
 from isthmus.errors import LimitError, UnsupportedFormatError
+from isthmus.format.cost import Shape
 from isthmus.format.metadata import Metadata
 from isthmus.format.note_keys import IPTC
 from isthmus.pictures import exif, origin, palette
@@ -17,19 +18,7 @@ from isthmus.pictures.directory import MAX_TAGS, Directory
 from isthmus.pictures.intake import colour, tags, tiff_samples
 from isthmus.pictures.intake.decoded import Decoded, Loss, Request, attachment, loss, several, trailing
 from isthmus.pictures.intake.limits import MAX_PIECES, Tally
-from isthmus.pictures.intake.tiff_layout import (
-    CMYK,
-    FLOAT,
-    JPEG,
-    LAB,
-    OLD_JPEG,
-    PALETTE,
-    SIGNED,
-    UNSIGNED,
-    WHITE_IS_ZERO,
-    YCBCR,
-    Layout,
-)
+from isthmus.pictures.intake.tiff_layout import CMYK, FLOAT, LAB, PALETTE, SIGNED, WHITE_IS_ZERO, Layout
 
 # Tags that lay out the samples, and those that are read here. Any other is reported.
 _ACCOUNTED = {*range(254, 269), 273, 274, *range(277, 285), *range(290, 294), 296, 297, *range(317, 329), 330}
@@ -56,16 +45,15 @@ class File:
                 size.add(len(entry.body))
         self._layout = Layout(self._tags)
         self._layout.check(len(data), max_pixels)
-        self.size = self._layout.size
+        channels = 4 if self._layout.photometric == PALETTE else min(self._layout.samples, 4)
+        self.shape = Shape(*self._layout.size, channels, max(self._layout.maximum, 255))
 
     def read(self, request: Request) -> Decoded:
         layout = self._layout
         if not layout.is_readable:
             raise UnsupportedFormatError(f"the file is a TIFF with {layout}, which is not read")
         if layout.photometric == CMYK and self._tags.get(Base.InkSet) == 2:
-            raise UnsupportedFormatError(
-                "the TIFF is separated into inks other than CMYK, which are not read"
-            )
+            raise UnsupportedFormatError("the TIFF has inks other than CMYK, which are not read")
         channels = [*range(layout.colours), *([layout.alpha] if layout.alpha else [])]
         decoded = self._interpret(tiff_samples.read(self._data, self._tags, layout, channels))
         if layout.bits > 16 and request.exact:
@@ -78,10 +66,8 @@ class File:
 
     def _interpret(self, samples: np.ndarray) -> Decoded:
         layout = self._layout
-        decoded = Decoded(
-            samples, maximum=(1 << min(layout.bits, 16)) - 1, premultiplied=layout.premultiplied
-        )
-        if (layout.bits, layout.kind) == (32, UNSIGNED) and layout.samples > 1 and samples.max() > 65535:
+        decoded = Decoded(samples, maximum=layout.maximum, premultiplied=layout.premultiplied)
+        if samples.dtype == np.uint32 and layout.samples > 1 and samples.max() > 65535:
             decoded.samples, decoded.bits = samples >> 16, 32  # One such channel would be counts or labels.
         if layout.kind == SIGNED:
             decoded.facts[origin.SIGNED] = ""
@@ -124,27 +110,29 @@ class File:
 
     def _add_losses(self, decoded: Decoded) -> None:
         found, layout = self._tags, self._layout
+        end = max(layout.end or len(self._data), *(directory.end for directory in self._directories))
+        rest = trailing(self._data[end:])
+        is_stack = layout.slices > 1 or (rest and _STACK.match(found.raw(Base.ImageDescription)))
         if (found.get(Base.NewSubfileType) or 0) & 1:
             cause = "the TIFF's first picture is a small preview"
             decoded.losses.append(loss(cause, "only that was compressed; is this a camera's raw file?"))
-        elif found.following().entries or layout.slices > 1 or _STACK.match(found.raw(Base.ImageDescription)):
+        elif found.following().entries or is_stack:
             decoded.losses.append(several("TIFF", "page"))
         elif Base.SubIFDs in found.entries:
             decoded.losses.append(attachment("TIFF", "further pictures"))
-        elif layout.compression != OLD_JPEG and all(size for _, size in layout.pieces):
-            end = max(*map(sum, layout.pieces), *(directory.end for directory in self._directories))
-            decoded.dropped += trailing(self._data[end:])
-        if layout.photometric == YCBCR and layout.compression not in (JPEG, OLD_JPEG):
+        else:
+            decoded.dropped += rest
+        if layout.is_converted_by_libtiff and not layout.is_jpeg:
             decoded.losses.append(Loss("the TIFF's samples are YCbCr"))
 
     def _exif(self, dropped: list[str]) -> bytes:
         if not self._tags.entries.keys() & {*exif.DESCRIPTIVE_TAGS, IFD.Exif, IFD.GPSInfo}:
             return b""
-        found = Image.Exif()
-        found.bigtiff, found.endian = b"+" in self._data[:4], self._tags.order
         if self._data.startswith(_BIG_ENDIAN_BIGTIFF):
             dropped.append("its EXIF tags")
             return b""
+        found = Image.Exif()
+        found.bigtiff, found.endian = b"+" in self._data[:4], self._tags.order
         found.load_from_fp(io.BytesIO(self._data), self._tags.offset)
         return _descriptive_exif(found, dropped)
 

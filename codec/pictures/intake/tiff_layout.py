@@ -28,6 +28,8 @@ class Layout:
         self.samples = tags.get(Base.SamplesPerPixel) or (3 if self.compression == OLD_JPEG else 1)
         self._depths = sorted(set(tags.integers(Base.BitsPerSample, min(self.samples, 1 << 16)))) or [1]
         self.bits, self.kind = self._depths[-1], tags.get(Base.SampleFormat) or UNSIGNED
+        self.maximum = (1 << min(self.bits, 16)) - 1
+        self.is_jpeg = self.compression in (JPEG, OLD_JPEG)
         stated = tags.get(Base.PhotometricInterpretation)
         usual = RGB if self.samples >= 3 else WHITE_IS_ZERO if self.bits == 1 else GREY
         self.photometric = usual if stated is None else stated
@@ -50,15 +52,13 @@ class Layout:
             Base.StripByteCounts, MAX_PIECES
         )
         self.pieces = list(zip(offsets, sizes + (0,) * len(offsets), strict=False))
+        is_known = self.compression != OLD_JPEG and sizes and all(sizes)
+        self.end = max(map(sum, self.pieces), default=0) if is_known else None  # of the last piece
 
     def __str__(self) -> str:
-        words = [
-            "planar" * self.planar,
-            "/".join(map(str, self._depths[:4])) + "-bit",
-            {SIGNED: "signed", FLOAT: "floating-point"}.get(self.kind, ""),
-            _NAMES.get(self.photometric, f"kind {self.photometric}"),
-        ]
-        return " ".join(filter(None, words)) + " samples"
+        depths = "/".join(map(str, self._depths[:4]))
+        kind = {SIGNED: " signed", FLOAT: " floating-point"}.get(self.kind, "")
+        return f"{depths}-bit{kind} {_NAMES.get(self.photometric, f'kind {self.photometric}')} samples"
 
     @property
     def is_readable(self) -> bool:

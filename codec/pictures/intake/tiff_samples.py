@@ -52,6 +52,8 @@ def _plane(data: bytes, tags: Directory, layout: Layout, index: int) -> np.ndarr
         column = np.vstack([_from_file(data[at : at + size], layout, depth) for at, size in pieces])
     else:
         column = _decompressed(data, tags, layout, pieces, shape, layout.bits)
+    if len(column) < shape[0] or column.shape[1:] != shape[1:]:
+        raise DamagedFileError("the TIFF is damaged: its pieces do not fill its picture")
     tiles_across = -(-width // across)
     if tiles_across > 1:
         tiles = column.reshape(-1, tiles_across, down, across, depth)

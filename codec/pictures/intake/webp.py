@@ -1,10 +1,12 @@
 """WebP. Pillow's reader allocates a canvas as soon as it is opened, so the size is read here first."""
 
+import io
 import struct
 
 from PIL import WebPImagePlugin
 
 from isthmus.errors import DamagedFileError, UnsupportedFormatError
+from isthmus.format.cost import Shape
 from isthmus.pictures.intake import pillow
 from isthmus.pictures.intake.decoded import Decoded, Request, label, several, trailing
 from isthmus.pictures.intake.limits import MAX_PIECES, Tally
@@ -18,14 +20,14 @@ class File:
             return int.from_bytes(data[offset : offset + size], "little")
 
         if data[12:16] == b"VP8X":
-            self.size = number(24, 3) + 1, number(27, 3) + 1
+            size = number(24, 3) + 1, number(27, 3) + 1
         elif data[12:16] == b"VP8L":
-            self.size = (number(21, 4) & 0x3FFF) + 1, (number(21, 4) >> 14 & 0x3FFF) + 1
+            size = (number(21, 4) & 0x3FFF) + 1, (number(21, 4) >> 14 & 0x3FFF) + 1
         elif data[12:16] == b"VP8 ":
-            self.size = number(26, 2) & 0x3FFF, number(28, 2) & 0x3FFF
+            size = number(26, 2) & 0x3FFF, number(28, 2) & 0x3FFF
         else:
             raise DamagedFileError("the WebP is damaged: its header is invalid")
-        self._data, self._names = data, []
+        self.shape, self._data, self._names = Shape(*size, 4, 255), data, []
         chunks, frames = Tally("WebP", "chunks"), Tally("WebP", "frames", MAX_PIECES)
         offset = 12
         while offset + 8 <= min(len(data), 8 + number(4, 4)):
@@ -38,7 +40,7 @@ class File:
     def read(self, request: Request) -> Decoded:
         if not WebPImagePlugin.SUPPORTED:
             raise UnsupportedFormatError("this build of Pillow cannot read WebP")
-        decoded = pillow.take(pillow.open_file(WebPImagePlugin.WebPImageFile, self._data, request.max_pixels))
+        decoded = pillow.take(WebPImagePlugin.WebPImageFile(io.BytesIO(self._data)))
         decoded.dropped += [f"its {label(name)} chunk" for name in self._names if name not in _READ]
         decoded.dropped += trailing(self._data[self._stop :])
         if self._names.count(b"ANMF") > 1:

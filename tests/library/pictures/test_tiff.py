@@ -227,3 +227,11 @@ def test_density_is_turned_with_the_picture(noise, read):
 def test_tags_that_are_not_kept_are_named(noise, read):
     file = tiff(noise(3, 255), "rgb", extratags=[(33550, "d", 3, (1, 1, 0))])
     assert "33550" in read(file)[2][0] and not read(file, strip=True)[2]
+
+
+def test_pieces_too_small_for_the_picture_are_damage(noise):
+    file = tiff(noise(3, 255), "rgb", compression="webp")
+    with pytest.raises(isthmus.DamagedFileError, match="do not fill"):
+        isthmus.compress(
+            file.replace(struct.pack("<HHII", 256, 4, 1, 34), struct.pack("<HHII", 256, 4, 1, 40))
+        )

@@ -116,7 +116,7 @@ def test_an_avif_frame_larger_than_declared(large_avif, photo, saved, heif):
 def test_an_animated_avif_whose_frames_are_larger_than_its_track(saved):
     frame = Image.new("L", (400, 300))
     file = saved(frame, "AVIF", save_all=True, append_images=[frame], speed=10)
-    assert intake.measure(file) == (400, 300)
+    assert intake.measure(file)[:2] == (400, 300)
     refused(file.replace(struct.pack(">H2xH2x", 400, 300), struct.pack(">H2xH2x", 8, 8)), "frame of 400x300")
 
 
