@@ -16,6 +16,7 @@ FORMAT = "ISTHMUS"
 _SAVE_OPTIONS = (
     *("quality", "tune", "model", "threads", "target_size", "strip", "max_pixels"),
     *("lossless", "max_error", "coding", "drop_hidden", "target_score"),
+    *("texture", "max_memory", "reversible"),
 )
 _METADATA_OPTIONS = ("icc_profile", "exif", "xmp", "dpi", "comment", "transparency")
 # Other formats' options that would change what is stored. Those that only trade time for size are ignored.
@@ -59,8 +60,8 @@ class IsthmusImageFile(ImageFile.ImageFile):
         self._mode, self._size = header.mode, header.size_at(1)
         self.info.update(metadata.to_info().items())
         self.tile = [ImageFile._Tile("isthmus", (0, 0, *self.size))]  # Pillow's sign of "not loaded yet"
-        if header.coding == "jpeg" or header.has_palette or header.maximum > 255:
-            self._decode()  # Their mode, palette or metadata is known only then.
+        if header.coding == "jpeg" or header.has_palette or header.maximum > 255 or not header.has_picture:
+            self._decode()  # Their mode, palette or metadata is known only then, or else it is refused.
 
     def draft(
         self, mode: str | None, size: tuple[int, int] | None

@@ -12,7 +12,6 @@ from PIL.ExifTags import Base
 from isthmus.errors import DamagedFileError, UnsupportedFormatError
 from isthmus.format import decoding, encoding, jpeg
 from isthmus.format.container import Header
-from isthmus.format.limits import check_dimensions
 from isthmus.format.metadata import digest_of
 from isthmus.format.models import Model
 from isthmus.format.settings import Settings
@@ -22,8 +21,6 @@ from isthmus.pictures.intake.decoded import Decoded
 from isthmus.pictures.intake.jpeg import DESCRIPTIVE, SCAN
 from isthmus.pictures.intake.limits import Tally
 from isthmus.system.notices import collect_notices, notify
-
-START = jpeg.START
 
 # The segments that say what the samples mean.
 _APPEARANCE = ((0xE0, b"JFIF\0"), (0xE2, b"ICC_PROFILE\0"), (0xEE, b"Adobe"))
@@ -40,11 +37,6 @@ def store(data: bytes, model: Model, strip: bool, settings: Settings) -> bytes:
         is_stripped=kept != data,
         settings=settings,
     )
-
-
-def measure(data: bytes, max_pixels: int) -> tuple[int, int]:
-    check_dimensions(*(size := jpeg.measure(data)), max_pixels)
-    return size
 
 
 def decode(data: bytes, header: Header, scale: int) -> decoding.Decoded:

@@ -40,7 +40,6 @@ class Picture:
     metadata: Metadata
     maximum: int = 255  # the value of white, and of opaque
     palette: bytes = b""  # RGBA, four bytes an entry; `samples` then holds indices
-    neutral = False
 
     @property
     def colour(self) -> np.ndarray:
