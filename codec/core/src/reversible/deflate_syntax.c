@@ -208,9 +208,15 @@ static Spelling spell(int value, int kept) {
     return (Spelling){(extra_bits << kept) + (value >> extra_bits), extra_bits};
 }
 
+static int extra_bits_of(int symbol, int kept) { return larger((symbol >> kept) - 1, 0); }
+
+static int least_spelled(int symbol, int kept) {
+    const int extra_bits = extra_bits_of(symbol, kept);
+    return (symbol - (extra_bits << kept)) << extra_bits;
+}
+
 static int read_spelled(BitReader *reader, int symbol, int kept) {
-    const int extra_bits = larger((symbol >> kept) - 1, 0);
-    return ((symbol - (extra_bits << kept)) << extra_bits) + (int)isth_read_bits(reader, extra_bits);
+    return least_spelled(symbol, kept) + (int)isth_read_bits(reader, extra_bits_of(symbol, kept));
 }
 
 static Spelling spell_length(int length, int is_padded) {
@@ -257,6 +263,13 @@ static int spelled_bits(const HuffmanCode *code, Spelling spelling) {
 int isth_match_bits(const DeflateBlock *block, int length, int distance) {
     return spelled_bits(&block->literals, spell_length(length, 0)) +
            spelled_bits(&block->distances, spell(distance - 1, DISTANCE_KEPT));
+}
+
+MatchBounds isth_match_bounds(const DeflateBlock *block) {
+    int shortest = SHORTEST_MATCH, symbols = USED_DISTANCE_SYMBOLS;
+    while (shortest <= LONGEST_MATCH && !block->literals.lengths[spell_length(shortest, 0).symbol]) shortest++;
+    while (symbols && !block->distances.lengths[symbols - 1]) symbols--;
+    return (MatchBounds){shortest, shortest > LONGEST_MATCH ? 0 : least_spelled(symbols, DISTANCE_KEPT)};
 }
 
 int isth_unpack_deflate(BitReader *reader, uint8_t *text, size_t *size) {

@@ -69,6 +69,13 @@ void isth_write_token(BitWriter *writer, const DeflateBlock *block, Token token)
 /* What a match would take. A symbol with no word counts as one longer than any. */
 int isth_match_bits(const DeflateBlock *block, int length, int distance);
 
+/* The matches that a block's codes have words for lie within these bounds. `farthest` is 0 if there are none. */
+typedef struct {
+    int shortest, farthest;
+} MatchBounds;
+
+MatchBounds isth_match_bounds(const DeflateBlock *block);
+
 /* Unpacks one stream into `*size` bytes at most, and sets how many. 0 if it is not valid, or is longer. */
 int isth_unpack_deflate(BitReader *reader, uint8_t *text, size_t *size);
 

@@ -5,23 +5,27 @@
 
 #include "reversible/deflate_syntax.h"
 
-enum { CHAIN_BITS = 16, LINK_RING = 1 << 16 };
+enum { CHAIN_BITS = 15, LINK_RING = 1 << 16 };
 
-/* Each place is linked to the last one whose three bytes have the same hash. */
+/* Links each place to the last one whose first few bytes, its key, have the same hash. */
+typedef struct {
+    uint32_t heads[1 << CHAIN_BITS]; /* one more than the last place with each hash */
+    uint16_t backs[LINK_RING];       /* 0 if there is none in reach */
+} Links;
+
 typedef struct {
     Bytes text;
-    uint32_t linked;                 /* how many places are */
-    uint64_t spent;                  /* steps along chains, which the length of the text limits */
-    uint32_t heads[1 << CHAIN_BITS]; /* one more than the last place with each hash */
-    struct {
-        uint16_t back;    /* 0 if there is none in reach */
-        uint16_t ordinal; /* one more than that place's */
-    } links[LINK_RING];
+    MatchBounds bounds; /* of the present block */
+    uint32_t linked; /* how many places are */
+    uint64_t key; /* the long one, of the last of those */
+    uint64_t spent;  /* steps along chains, which the length of the text limits */
+    Links short_links, long_links;
+    uint16_t ordinals[LINK_RING]; /* one more than that of the place that the short link leads to */
 } Chains;
 
 typedef struct {
     int length, distance;
-    int depth; /* how many places of the same hash are nearer: how far a writer must have looked */
+    int depth; /* how many places of the same short hash are nearer: how far a writer must have looked */
 } Match;
 
 /* Goes through the matches at one place, from the nearest. */
@@ -31,7 +35,7 @@ typedef struct {
     int steps;        /* that it may still take */
     int need;         /* the least length that is wanted */
     int turn;         /* which of the two chains takes the next step */
-    int distances[2]; /* along the chain of the first three bytes, and of the last three that are needed */
+    int first_distance, last_distance; /* along the chains of the first key, and of the last that is needed */
     int frontier;     /* no match that is wanted is nearer */
     int is_cut;       /* it ran out of steps */
 } Search;

@@ -24,8 +24,12 @@ TokenModel *isth_open_token_model(const Context *context, Mixer *mixer, Bytes te
     if (!model || !chains) return NULL;
     model->mixer = mixer;
     model->chains = chains;
-    model->records[0].place = model->records[1].place = (uint32_t)NO_PLACE;
     return model;
+}
+
+void isth_start_tokens(TokenModel *model, const DeflateBlock *block) {
+    model->chains->bounds = isth_match_bounds(block);
+    model->records[0].place = model->records[1].place = (uint32_t)NO_PLACE;
 }
 
 /* 0 to 17. */
@@ -247,9 +251,9 @@ static Token code_match(TokenModel *model, const DeflateBlock *block, const Outl
 }
 
 Token isth_code_token(TokenModel *model, const DeflateBlock *block, Token token) {
-    const Records *records = records_at(model, model->place);
+    const Records *records = model->chains->bounds.farthest ? records_at(model, model->place) : NULL;
     int is_match = 0, passed = 0;
-    if (records->count || records->is_cut) {
+    if (records && (records->count || records->is_cut)) {
         const Outlook outlook = outlook_from(model, records);
         is_match = code_is_match(model, block, &outlook, token.distance > 0);
         if (is_match)

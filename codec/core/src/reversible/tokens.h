@@ -19,6 +19,7 @@ typedef struct {
 } TokenModel;
 
 TokenModel *isth_open_token_model(const Context *context, Mixer *mixer, Bytes text);
+void isth_start_tokens(TokenModel *model, const DeflateBlock *block);
 /* Codes the token at `place`, which is inside the text, and moves past it. Its length is 0 if it is not
  * valid. */
 Token isth_code_token(TokenModel *model, const DeflateBlock *block, Token token);

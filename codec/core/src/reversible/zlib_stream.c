@@ -151,6 +151,7 @@ static int count_tokens(const Passage *passage) {
 static int code_tokens(Passage *passage) {
     const DeflateBlock *block = &passage->block;
     TokenModel *model = passage->tokens;
+    isth_start_tokens(model, block);
     int count = passage->reader ? count_tokens(passage) : 0;
     const int is_to_the_end = isth_code_field(passage->mixer, FIELD_IS_TO_THE_END, block->is_last, count < 0);
     if (!is_to_the_end) count = isth_code_field(passage->mixer, FIELD_TOKEN_COUNT, 0, count);
