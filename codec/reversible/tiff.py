@@ -21,8 +21,11 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 def spans(original: Original) -> Iterator[Span]:
     original.file.seek(0)
-    # Its special cases for some makers' files mend or guess offsets, and here they must be the stated ones.
-    with tifffile.TiffFile(original.file, is_lsm=False, is_ndpi=False, is_scanimage=False) as tiff:
+    # tifffile needs a name, which a temporary file lacks. Its special cases for some makers' files mend or
+    # guess offsets, and here they must be the stated ones.
+    with tifffile.TiffFile(
+        original.file, name="original", is_lsm=False, is_ndpi=False, is_scanimage=False
+    ) as tiff:
         jpegs: list[Span] = []
         yield from rasters.spans(_rasters(tiff, jpegs), original.size)
         yield from jpegs

@@ -6,7 +6,7 @@ Each key is a stream's path from this folder. Beside its "purpose", a line has s
     rgba      for each scale, the hash of the picture as 8-bit RGBA
     hashes    for each scale, `fingerprint` of what `isthmus.decompress` returns
     partial   the stream is the first part of a file, to be read as such
-    restored  the hash of the JPEG file that it holds
+    restored  the hash of the file that it holds
     refused   the error that it must raise, and "cause", a part of the message
 
 A hash is the first 32 hex digits of a SHA-256. A stream that exists is never changed: those are the promise
@@ -92,9 +92,11 @@ def add(name, data, purpose, *, scales=(1, 4, 32), partial=False, refused_for=No
             assert refused_for in str(error), error
             line |= {"refused": type(error).__name__, "cause": refused_for}
         assert "refused" in line, f"{name} was decoded"
-    elif container.read_header(data).coding == "jpeg":
-        line["restored"] = digest(isthmus.restore(data))
     else:
-        line |= pixel_digests(data, scales, partial)
+        header = container.read_header(data)
+        if header.coding in ("jpeg", "reversible"):
+            line["restored"] = digest(isthmus.restore(data))
+        if header.coding != "jpeg" and header.has_picture:
+            line |= pixel_digests(data, scales, partial)
     add_line(name, line)
     (FOLDER / name).write_bytes(data)

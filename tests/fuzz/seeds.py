@@ -5,17 +5,20 @@ Writes each fuzzer's starting inputs to FOLDER/NAME, and what else the fuzzers r
 
 import io
 import json
+import struct
 import sys
 import zlib
 from pathlib import Path
 
 import numpy as np
 import odd_jpegs
+import odd_originals
 from PIL import Image
 from reference_container import Chunk, Kind, rewritten, varint
 
 import isthmus
 from isthmus.models.model_file import description, serialise, tensors_of
+from isthmus.reversible import finding, original
 
 CONFORMANCE = Path(__file__).parents[1] / "conformance"
 ROOM = 8192  # for a description
@@ -134,7 +137,27 @@ def jpegs(folder):
     return [*odd_jpegs.modelled().values(), *(file for file, _ in odd_jpegs.stored().values())]
 
 
+def pieces(folder):
+    """See fuzz_pieces.c."""
+    seeds = []
+    for file in odd_originals.everything().values():
+        with original.opened(file) as opened:
+            for start, size, piece in finding.pieces(opened, orientation=6):
+                extra = piece.palette or piece.key or piece.tables
+                fields = struct.pack("BBBBBBBB", *(value % 256 for value in piece[:8]))
+                role = 0 if piece.palette else 1 if piece.key else 2
+                seeds.append(
+                    fields + struct.pack(">BH", role, len(extra)) + extra + file[start : start + size]
+                )
+    return seeds
+
+
+def reversible_files(folder):
+    return [path.read_bytes() for path in sorted((CONFORMANCE / "reversible").glob("*.isth"))]
+
+
 SEEDS = {"container": files, "decoder": small_files, "threads": large_files, "jpeg": jpegs, "model": models}
+SEEDS |= {"pieces": pieces, "restorer": reversible_files}
 
 if __name__ == "__main__":
     root = Path(sys.argv[1])

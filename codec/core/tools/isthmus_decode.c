@@ -20,7 +20,7 @@ static const char USAGE[] =
     "usage: isthmus-decode [OPTION...] IN.isth OUT.pam\n"
     "  --scale N       2, 4, 8, 16 or 32 divides each side\n"
     "  --partial       accept the first part of a file, and give the largest picture that it reaches\n"
-    "  --restore       write the JPEG that the file holds, in place of a PAM\n"
+    "  --restore       write the original that a JPEG or reversible file holds, in place of a PAM\n"
     "  --no-texture    leave out a lossy photograph's synthetic grain\n"
     "  --model FILE    for a file made with a model that is not built in\n"
     "  --threads N     default: one a core\n"
@@ -157,24 +157,57 @@ static int write_pam(FILE *file, const IsthmusPicture *picture) {
     return fwrite(bytes, 1, size, file) == size;
 }
 
-/* Nothing is opened until the picture is whole. After a failed write, a file that this made is removed. */
-static int save(const char *name, const IsthmusPicture *picture, IsthmusBytes jpeg) {
+static int copy(FILE *from, FILE *to) {
+    char block[1 << 14];
+    if (fseek(from, 0, SEEK_SET) != 0) return 0;
+    for (size_t size = fread(block, 1, sizeof block, from); size; size = fread(block, 1, sizeof block, from))
+        if (fwrite(block, 1, size, to) != size) return 0;
+    return !ferror(from);
+}
+
+/* Nothing is opened until the picture or the original is whole. After a failed write, a file that this made
+ * is removed. */
+static int save(const char *name, const IsthmusPicture *picture, FILE *original) {
     FILE *const made = fopen(name, "wbx"), *const file = made ? made : fopen(name, "wb");
     if (!file) return complain(name, strerror(errno));
     const int is_new = made != NULL;
-    const int is_written =
-        picture ? write_pam(file, picture) : fwrite(jpeg.data, 1, jpeg.size, file) == jpeg.size;
+    const int is_written = picture ? write_pam(file, picture) : copy(original, file);
     if (fclose(file) == 0 && is_written) return 1;
     complain(name, strerror(errno));
     if (is_new) remove(name);
     return 0;
 }
 
-static int restore(const Request *request, IsthmusDecoder *decoder, const IsthmusModel *model) {
-    IsthmusBytes jpeg;
+static size_t read_more(void *file, void *buffer, size_t size) { return fread(buffer, 1, size, file); }
+
+static int restore_into(FILE *original, FILE *input, const Request *request, const IsthmusModel *model) {
+    IsthmusRestorer *restorer;
     IsthmusError error;
-    return isthmus_restore(decoder, model, &jpeg, &error) ? complain(request->input, error.message)
-                                                          : save(request->output, NULL, jpeg);
+    IsthmusBytes piece;
+    int is_written = 1;
+    isthmus_restorer_open(&restorer, read_more, input, &request->settings, &error);
+    while (is_written && !error.status) {
+        if (isthmus_restorer_next(restorer, model, &piece, &error) || !piece.size) break;
+        is_written = fwrite(piece.data, 1, piece.size, original) == piece.size;
+    }
+    const int cause = errno;
+    isthmus_restorer_close(restorer);
+    if (!is_written) return complain("a temporary file", strerror(cause));
+    if (error.status) return complain(request->input, ferror(input) ? strerror(cause) : error.message);
+    return 1;
+}
+
+/* The original may be larger than memory, so it waits in a temporary file until it is known to be whole. */
+static int restore(const Request *request, const IsthmusModel *model) {
+    FILE *input = fopen(request->input, "rb");
+    if (!input) return complain(request->input, strerror(errno));
+    FILE *original = tmpfile();
+    int is_done = original ? restore_into(original, input, request, model)
+                           : complain("a temporary file", strerror(errno));
+    if (is_done) is_done = save(request->output, NULL, original);
+    if (original) fclose(original);
+    fclose(input);
+    return is_done;
 }
 
 static int convert(const Request *request, IsthmusDecoder *decoder, const IsthmusModel *model) {
@@ -192,7 +225,7 @@ static int convert(const Request *request, IsthmusDecoder *decoder, const Isthmu
     if (!picture.samples) return complain(request->input, strerror(ENOMEM));
     const int is_done = isthmus_decode(decoder, model, scale, &picture, &error)
                             ? complain(request->input, error.message)
-                            : save(request->output, &picture, (IsthmusBytes){0});
+                            : save(request->output, &picture, NULL);
     if (is_done && scale != request->scale)
         complain(request->input, "the file is partial, and gave a smaller picture");
     if (is_done && picture.channels % 2 == 0 &&
@@ -221,11 +254,11 @@ static int run(const Request *request, Opened *opened) {
         if (isthmus_model_open(&opened->model, opened->model_file, model_size, &request->settings, &error))
             return complain(request->model, error.message);
     }
+    if (request->restores) return restore(request, opened->model);
     if (!read_file(request->input, 0, &opened->file, &size)) return 0;
     if (isthmus_decoder_open(&opened->decoder, opened->file, size, request->flags, &request->settings,
                              &error))
         return complain(request->input, error.message);
-    if (request->restores) return restore(request, opened->decoder, opened->model);
     return convert(request, opened->decoder, opened->model);
 }
 

@@ -184,7 +184,9 @@ void isth_write_block_header(BitWriter *writer, DeflateBlock *block) {
     isth_write_bits(writer, (uint32_t)block->is_last, 1);
     isth_write_bits(writer, (uint32_t)block->type, 2);
     if (block->type == STORED_BLOCK) {
-        isth_write_bits(writer, (uint32_t)block->padding, (8 - writer->pending_bits) % 8);
+        const int padding_bits = (8 - writer->pending_bits) % 8;
+        if (block->padding >> padding_bits) writer->has_failed = 1;
+        isth_write_bits(writer, (uint32_t)block->padding, padding_bits);
         isth_write_bits(writer, (uint32_t)block->stored_size, 16);
         isth_write_bits(writer, ~(uint32_t)block->stored_size, 16);
         return;
@@ -267,7 +269,8 @@ int isth_match_bits(const DeflateBlock *block, int length, int distance) {
 
 MatchBounds isth_match_bounds(const DeflateBlock *block) {
     int shortest = SHORTEST_MATCH, symbols = USED_DISTANCE_SYMBOLS;
-    while (shortest <= LONGEST_MATCH && !block->literals.lengths[spell_length(shortest, 0).symbol]) shortest++;
+    while (shortest <= LONGEST_MATCH && !block->literals.lengths[spell_length(shortest, 0).symbol])
+        shortest++;
     while (symbols && !block->distances.lengths[symbols - 1]) symbols--;
     return (MatchBounds){shortest, shortest > LONGEST_MATCH ? 0 : least_spelled(symbols, DISTANCE_KEPT)};
 }

@@ -69,7 +69,8 @@ void isth_write_token(BitWriter *writer, const DeflateBlock *block, Token token)
 /* What a match would take. A symbol with no word counts as one longer than any. */
 int isth_match_bits(const DeflateBlock *block, int length, int distance);
 
-/* The matches that a block's codes have words for lie within these bounds. `farthest` is 0 if there are none. */
+/* The matches that a block's codes have words for lie within these bounds. `farthest` is 0 if there are none.
+ */
 typedef struct {
     int shortest, farthest;
 } MatchBounds;

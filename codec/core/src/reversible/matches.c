@@ -1,6 +1,6 @@
-/* A longer match must share both its first bytes and the last that are needed, so it lies on two chains, and a
- * step along either rules out all that it passes. One of them is nearly always sparse, even in a flat picture
- * where the other holds the whole window. Long keys keep the chains sparse in a smooth photograph. */
+/* A longer match must share both its first bytes and the last that are needed, so it lies on two chains, and
+ * a step along either rules out all that it passes. One of them is nearly always sparse, even in a flat
+ * picture where the other holds the whole window. Long keys keep the chains sparse in a smooth photograph. */
 #include "reversible/matches.h"
 
 #include <string.h>
@@ -14,7 +14,8 @@ Chains *isth_open_chains(const Context *context, Bytes text) {
     Chains *chains = isth_allocate_zeros(context, 1, sizeof *chains);
     if (!chains) return NULL;
     chains->text = text;
-    for (size_t i = 0; i < LONG_KEY - 1; i++) chains->key = chains->key << 8 | (i < text.size ? text.data[i] : 0);
+    for (size_t i = 0; i < LONG_KEY - 1; i++)
+        chains->key = chains->key << 8 | (i < text.size ? text.data[i] : 0);
     return chains;
 }
 
@@ -105,7 +106,8 @@ Match isth_next_match(Search *kept, int need) {
     }
     const uint16_t *ordinals = chains->ordinals;
     if (match.length)
-        match.depth = (uint16_t)(ordinals[place % LINK_RING] - ordinals[(place - (uint32_t)match.distance) % LINK_RING] - 1);
+        match.depth = (uint16_t)(ordinals[place % LINK_RING] -
+                                 ordinals[(place - (uint32_t)match.distance) % LINK_RING] - 1);
     chains->spent += (uint64_t)(kept->steps - search.steps);
     *kept = search;
     return match;

@@ -16,9 +16,9 @@ typedef struct {
 typedef struct {
     Bytes text;
     MatchBounds bounds; /* of the present block */
-    uint32_t linked; /* how many places are */
-    uint64_t key; /* the long one, of the last of those */
-    uint64_t spent;  /* steps along chains, which the length of the text limits */
+    uint32_t linked;    /* how many places are */
+    uint64_t key;       /* the long one, of the last of those */
+    uint64_t spent;     /* steps along chains, which the length of the text limits */
     Links short_links, long_links;
     uint16_t ordinals[LINK_RING]; /* one more than that of the place that the short link leads to */
 } Chains;
@@ -32,12 +32,12 @@ typedef struct {
 typedef struct {
     Chains *chains;
     uint32_t place;
-    int steps;        /* that it may still take */
-    int need;         /* the least length that is wanted */
-    int turn;         /* which of the two chains takes the next step */
+    int steps;                         /* that it may still take */
+    int need;                          /* the least length that is wanted */
+    int turn;                          /* which of the two chains takes the next step */
     int first_distance, last_distance; /* along the chains of the first key, and of the last that is needed */
-    int frontier;     /* no match that is wanted is nearer */
-    int is_cut;       /* it ran out of steps */
+    int frontier;                      /* no match that is wanted is nearer */
+    int is_cut;                        /* it ran out of steps */
 } Search;
 
 /* The matches that are longer than every nearer one, from the shortest. */

@@ -187,7 +187,8 @@ static IsthmusDecoder *open_slice(Record *record, const Layout *layout, Slice sl
     if (!decoder) return NULL;
     const IsthmusInfo *info = &decoder->info;
     *picture = picture_of(info->width, info->height, info->channels, info->maximum);
-    if (info->width == layout->width && info->height == layout->height &&
+    const int is_plain = !has_alpha(info->channels) && !info->has_palette;
+    if (is_plain && info->width == layout->width && info->height == layout->height &&
         info->channels <= layout->bands - slice.first_band)
         return decoder;
     isthmus_decoder_close(decoder);

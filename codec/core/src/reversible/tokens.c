@@ -101,7 +101,7 @@ static int code_is_match(TokenModel *model, const DeflateBlock *block, const Out
         .topic = ASK_IS_MATCH,
         .set = 4 * seen_gain + smaller(seen.length / 2, 3),
         .contexts = {pair(seen_length, seen_gain), pair(length, gain),
-                     triple(seen_length, seen_gain, bit_length(seen.distance - 1 + !seen.distance)),
+                     triple(seen_length, seen_gain, bit_length(larger(seen.distance - 1, 0))),
                      triple(seen_length, seen_gain, outlook->next_depth),
                      triple(seen_length, grade(model->passed), bit_length(seen.depth)),
                      triple(saving, gain, has_no_word), triple(saving, nearest_saving, length),
