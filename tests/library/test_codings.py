@@ -54,6 +54,17 @@ def test_a_map_of_repeated_tiles_beats_png():
     assert len(isthmus.compress(picture, lossless=True)) < len(saved(picture, "PNG", optimize=True))
 
 
+@pytest.mark.parametrize("zoom", [2, 3, 4, 8, 16])
+def test_enlarged_pixel_art_is_graphics_and_no_larger_for_being_lossy(zoom):
+    y, x = np.mgrid[: 256 // zoom, : 256 // zoom] * zoom
+    grain = np.random.default_rng(0).integers(-2, 3, y.shape) * 14 * (y > 120)
+    art = np.dstack([70 + y // 2 + grain, 150 + x // 8 + grain, 200 - y // 4 - x // 12]).astype(np.uint8)
+    picture = Image.fromarray(art).resize((256 // zoom * zoom,) * 2, Image.Resampling.NEAREST)
+    lossy, exact = isthmus.compress(picture), isthmus.compress(picture, lossless=True)
+    assert isthmus.info(lossy).coding == isthmus.info(exact).coding == "graphics"
+    assert len(lossy) <= len(exact) <= len(saved(picture, "WEBP", lossless=True))
+
+
 def test_a_black_and_white_scan_beats_group_4(tiled_photo):
     scan = Image.fromarray(tiled_photo(300, 450)[..., 1] > 110)
     data = isthmus.compress(scan)

@@ -16,7 +16,4 @@ IsthmusCoding isth_learned_coding(const IsthmusSource *source, const IsthmusOpti
 int isth_choose(const Context *context, const IsthmusSource *source, int colours,
                 const IsthmusOptions *options, const IsthmusModel *model, Choice *choice);
 
-/* What that leaves in the pool. Its trials take no more than coding the whole picture does. */
-uint64_t isth_choice_memory(const Picture *shape);
-
 #endif

@@ -4,10 +4,10 @@
 #include "api/choice.h"
 #include "api/encoding_memory.h"
 #include "api/hidden.h"
+#include "api/trial.h"
 #include "container/alpha.h"
 #include "container/flat_areas.h"
 #include "container/metadata.h"
-#include "graphics/graphics.h"
 #include "lossless/lossless.h"
 #include "photo/photo.h"
 
@@ -204,7 +204,7 @@ static int encode(IsthmusEncoder *encoder, const Context *context, const Isthmus
     } else {
         Writer stream = {.context = context};
         if (choice.coding == ISTHMUS_CODING_GRAPHICS)
-            isth_encode_graphics(&stream, &prepared->picture, choice.bound);
+            isth_encode_best_graphics(&stream, &prepared->picture, &choice.bound);
         else
             isth_encode_lossless(&stream, model, &prepared->picture, choice.bound);
         header->parameter = choice.bound;

@@ -1,6 +1,6 @@
 #include "api/encoding_memory.h"
 
-#include "api/choice.h"
+#include "api/trial.h"
 #include "container/alpha.h"
 #include "container/flat_areas.h"
 #include "container/metadata.h"
@@ -8,10 +8,11 @@
 #include "lossless/lossless.h"
 #include "photo/photo.h"
 
-static uint64_t as_graphics(const Context *context, const IsthmusSource *source) {
+static uint64_t as_graphics(const Context *context, const IsthmusSource *source, int is_exact) {
     const Picture *picture = &source->picture;
     const int copies = has_alpha(picture->channels) && source->drop_hidden;
-    return (copies ? picture_bytes(picture) : 0) + isth_graphics_memory(context, picture, 1);
+    return (copies ? picture_bytes(picture) : 0) + (is_exact ? isth_graphics_memory(context, picture, 1)
+                                                             : isth_best_graphics_memory(context, picture));
 }
 
 static uint64_t as_photograph(const Context *context, const IsthmusSource *source,
@@ -37,8 +38,9 @@ uint64_t isth_encoding_memory(const Context *context, const void *argument) {
     const IsthmusSource *source = request->source;
     const IsthmusContent content = request->options->content;
     uint64_t work = request->model ? as_photograph(context, source, request->model) : 0;
-    if (content != ISTHMUS_PHOTO) work = most_of(work, as_graphics(context, source));
-    if (content == ISTHMUS_AUTO) work += isth_choice_memory(&source->picture);
+    if (content != ISTHMUS_PHOTO)
+        work = most_of(work, as_graphics(context, source, !request->options->max_error));
+    if (content == ISTHMUS_AUTO) work += isth_trial_memory(&source->picture);
     return SMALL_ALLOCATIONS + picture_bytes(&source->picture) +
            isth_metadata_writing_memory(&source->metadata) + work;
 }
