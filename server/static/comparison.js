@@ -1,5 +1,6 @@
 // Puts versions of the picture on the two sides of the wipe, and their sizes in the table.
 import { byId, element, formatSize } from "./dom.js";
+import { isKeyRefused, mayPass, wording } from "./service.js";
 import * as viewer from "./viewer.js";
 
 /** @import { Version } from "./version.js" */
@@ -68,11 +69,25 @@ function draw() {
   const share = waits.at(-1)?.share;
   if (share === undefined) bar.removeAttribute("value");
   else bar.value = share;
-  viewer.setOccupied(shown.some((version) => version?.picture || version?.progress));
+  // Where neither side can be drawn, the labels still say why, and the menus lead to a side that can.
+  const { original, isthmus } = versions;
+  viewer.setOccupied(Boolean(isthmus?.size || isthmus?.progress || (original && !original.error)));
+  drawError();
 
   byId("size-rows", HTMLElement).replaceChildren(...Object.keys(TITLES).map(row));
   clearTimeout(ticker);
   if (Object.values(versions).some(({ progress }) => progress)) ticker = window.setTimeout(draw, 500);
+}
+
+/** It follows the versions, so that it cannot outlast its cause. A refused key is the key form's to report. */
+function drawError() {
+  const passing = Object.values(versions).find(({ error }) => mayPass(error))?.error;
+  const error = (!versions.isthmus?.size && versions.isthmus?.error) || passing;
+  const text = error && !isKeyRefused(error) ? wording(error) : "";
+  const line = byId("error-text", HTMLElement);
+  if (line.textContent !== text) line.textContent = text; // or a screen reader would say it again
+  byId("error", HTMLElement).hidden = !text;
+  byId("retry", HTMLElement).hidden = !mayPass(error);
 }
 
 /** @param {string} name */
@@ -98,4 +113,11 @@ for (const [index, side] of sides.entries()) {
     draw();
   });
 }
+byId("retry", HTMLElement).addEventListener("click", () => {
+  for (const version of Object.values(versions).filter(({ error }) => error)) {
+    version.forgetFailure();
+    version.load();
+  }
+  draw();
+});
 draw();

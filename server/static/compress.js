@@ -45,14 +45,13 @@ export function versionsOf(file, options, delay, signal) {
     compressed = new Promise((resolve) => setTimeout(resolve, delay)).then(() =>
       compress(file, options, task),
     );
-    const { packed, info, size } = await compressed.catch((error) => {
-      if (!signal.aborted) result.showError(error);
-      throw new Error("it was not compressed");
-    });
+    const { packed, info, size } = await compressed;
     version.size = size;
-    const fidelity = result.fidelity(info);
-    version.setting = `${info.coding}, ${fidelity === "lossy" ? `quality ${options.quality}` : fidelity}`;
-    version.picture = (await service.decompressToShow(packed, info, task)).body;
+    version.setting = result.coding(info, `quality ${options.quality}`);
+    const decoded = await service.decompressToShow(packed, info, task).catch((error) => {
+      throw result.whyNotShown(info, error);
+    });
+    version.picture = decoded.body;
     if (info.width * info.height <= EAGER_PIXELS) loadInTurn(Object.values(peers));
   });
 
@@ -97,13 +96,13 @@ async function compress(file, options, task) {
   const info = await service.info(packed, task);
   task.signal.throwIfAborted();
   // The peers are given no EXIF or XMP, which come last in a .isth file.
-  const size = info.prefix_sizes[1];
-  const notices = [...reply.notices];
+  const size = info.original ? packed.size : info.prefix_sizes[1];
+  const notices = [...reply.notices, ...result.losses(info)];
   if (size < packed.size)
     notices.push(`the comparison leaves out ${formatSize(packed.size - size)} of metadata`);
   if (packed.size > file.size) notices.push("the result is larger than the original");
   result.showStatus(info, size, `Encoded in ${service.codecMilliseconds(reply)}\u00a0ms`);
   result.showNotices(notices);
-  result.offer(packed, `${result.stem(file)}.isth`);
+  result.offer(packed, `${info.coding === "reversible" ? file.name : result.stem(file)}.isth`);
   return { packed, info, size };
 }

@@ -2,18 +2,16 @@
 import * as comparison from "./comparison.js";
 import { originalOf, versionsOf } from "./compress.js";
 import { byId } from "./dom.js";
+import { askWhenNeeded } from "./key.js";
 import { isPacked, opened } from "./open.js";
 import * as options from "./options.js";
 import * as result from "./result.js";
-import { apiKey } from "./service.js";
 import * as viewer from "./viewer.js";
 
 /** @import { Version } from "./version.js" */
 
 const SETTLING_MILLISECONDS = 250; // for a slider that is still moving
 const picker = byId("file", HTMLInputElement);
-const keyForm = byId("key-form", HTMLFormElement);
-const keyField = byId("key", HTMLInputElement);
 
 /** @type {{ file: File, original: Version | null } | null} A .isth file has no original. */
 let chosen = null;
@@ -34,10 +32,16 @@ function update(delay = 0) {
     comparison.show({ isthmus: opened(chosen.file, signal) });
     return;
   }
-  options.loadModels({ signal, report() {} }).catch((error) => signal.aborted || result.showError(error));
+  // The menu works without the list, and the next update asks for it again.
+  options.loadModels({ signal, report() {} }).catch(() => {});
   if (!chosen?.original) return;
-  const versions = versionsOf(chosen.file, options.chosen(), delay, signal);
   chosen.original.forgetFailure();
+  const wanted = options.chosen();
+  if (!wanted) {
+    comparison.show({ original: chosen.original });
+    return;
+  }
+  const versions = versionsOf(chosen.file, wanted, delay, signal);
   versions.isthmus.load();
   comparison.show({ original: chosen.original, ...versions });
 }
@@ -73,16 +77,5 @@ addEventListener("drop", (event) => {
   choose(event.dataTransfer?.files[0]);
 });
 
-apiKey.addEventListener("needed", () => {
-  keyForm.hidden = false;
-  keyField.focus();
-});
-keyForm.addEventListener("submit", (event) => {
-  event.preventDefault();
-  apiKey.value = keyField.value.trim();
-  keyForm.hidden = true;
-  byId("choose", HTMLElement).focus();
-  update();
-});
-
+askWhenNeeded(update);
 update();

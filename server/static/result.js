@@ -1,27 +1,21 @@
 // What the panel says about a .isth file, and its download.
 import { byId, element, formatSize } from "./dom.js";
-import { apiKey, ServiceError } from "./service.js";
+import { isUnreadable, mayPass, wording } from "./service.js";
 
 /** @import { Info, Report } from "./service.js" */
 
 const link = byId("download", HTMLAnchorElement);
+const problem = byId("download-problem", HTMLElement);
 const status = byId("status", HTMLElement);
 
 export function clear() {
-  status.textContent = byId("error", HTMLElement).textContent = "";
+  status.textContent = problem.textContent = "";
   showNotices([]);
   for (const fact of byId("facts", HTMLElement).querySelectorAll("td")) fact.textContent = "–";
   URL.revokeObjectURL(link.href);
   link.removeAttribute("href");
   link.textContent = "Download";
   link.onclick = null;
-}
-
-/** @param {unknown} error */
-export function showError(error) {
-  const awaitsKey = error instanceof ServiceError && error.status === 401 && !apiKey.value;
-  if (awaitsKey) return;
-  byId("error", HTMLElement).textContent = `Error: ${error instanceof Error ? error.message : error}`;
 }
 
 /** @param {string[]} notices */
@@ -36,13 +30,39 @@ export function showNotices(notices) {
  */
 export function showStatus({ width, height }, size, work) {
   const rate = ((8 * size) / (width * height)).toFixed(2);
-  status.textContent = `${width} × ${height}, ${rate} bits a pixel\n${work}`;
+  status.textContent = width ? `${width} × ${height}, ${rate} bits a pixel\n${work}` : work;
 }
 
-/** @param {Info} info */
-export function fidelity({ coding, max_error }) {
-  if (coding === "jpeg" || max_error === 0) return "lossless";
-  return max_error === null ? "lossy" : `within ${max_error}`;
+/**
+ * The coding, and what it keeps.
+ * @param {Info} info
+ * @param {string} ifLossy
+ */
+export function coding({ coding, original, max_error }, ifLossy) {
+  if (coding === "reversible") return "byte for byte";
+  if (coding === "jpeg") return original ? "jpeg, byte for byte" : "jpeg, stripped";
+  if (max_error === null) return `${coding}, ${ifLossy}`;
+  return max_error ? `${coding}, within ${max_error}` : `${coding}, lossless`;
+}
+
+/**
+ * Notices of what a file lacks.
+ * @param {Info} info
+ */
+export function losses({ coding, original }) {
+  if (coding !== "jpeg" || original) return [];
+  return ["the JPEG's metadata was removed, so its pixels come back, but not the original file"];
+}
+
+/**
+ * A file that is kept whole is of use even if it cannot be drawn.
+ * @param {Info} info
+ * @param {unknown} error
+ */
+export function whyNotShown({ original, model_id, model_name }, error) {
+  const canRestore = original && (model_name || !model_id);
+  if (!canRestore || !isUnreadable(error)) return error;
+  return new Error("it holds no picture that can be drawn, but the file comes back byte for byte");
 }
 
 /**
@@ -52,8 +72,8 @@ export function fidelity({ coding, max_error }) {
 export function showFacts(info, size) {
   const facts = {
     size: formatSize(size),
-    coding: `${info.coding}, ${fidelity(info)}`,
-    depth: `${info.bit_depth} bits`,
+    coding: coding(info, "lossy"),
+    depth: info.has_picture ? `${info.bit_depth} bits` : "–",
     model: info.model_name || info.model_id || "none",
   };
   for (const [name, text] of Object.entries(facts)) byId(`fact-${name}`, HTMLElement).textContent = text;
@@ -63,37 +83,43 @@ export function showFacts(info, size) {
  * @param {Blob} content
  * @param {string} name
  */
-export function offer(content, name) {
+export function offer(content, name, what = extension(name)) {
   link.href = URL.createObjectURL(content);
   link.download = name;
-  link.textContent = `Download ${name.slice(name.lastIndexOf("."))} (${formatSize(content.size)})`;
+  link.textContent = `Download ${what} (${formatSize(content.size)})`;
 }
 
 /**
  * For a file that is made only if it is wanted.
  * @param {string} what
- * @param {(report: Report) => Promise<[Blob, string]>} make Gives the file and its name.
+ * @param {string} name
+ * @param {(report: Report) => Promise<Blob>} make
  * @param {AbortSignal} signal
  */
-export function offerOnDemand(what, make, signal) {
+export function offerOnDemand(what, name, make, signal) {
   link.href = "#";
   link.textContent = `Download ${what}`;
   link.onclick = async (event) => {
     event.preventDefault();
     link.onclick = (again) => again.preventDefault();
+    problem.textContent = "";
     try {
       const made = await make((doing) => (link.textContent = `${doing}…`));
       signal.throwIfAborted();
-      offer(...made);
+      offer(made, name, what);
       link.onclick = null;
-      link.click();
+      // The link itself would ignore a click if the user's own were still being handled.
+      Object.assign(document.createElement("a"), { href: link.href, download: name }).click();
     } catch (error) {
       if (signal.aborted) return;
-      showError(error);
-      offerOnDemand(what, make, signal);
+      problem.textContent = wording(error) + (mayPass(error) ? " Press Download to try again." : "");
+      offerOnDemand(what, name, make, signal);
     }
   };
 }
 
 /** @param {File} file */
 export const stem = (file) => file.name.replace(/(.)\.[^.]*$/s, "$1");
+
+/** @param {string} name */
+export const extension = (name) => name.slice(name.lastIndexOf("."));

@@ -9,7 +9,16 @@ const WEBP_MAX_SIDE = 16383;
 /** Emits "needed" when the service asks for a key. The key is held in memory only. */
 export const apiKey = Object.assign(new EventTarget(), { value: "" });
 
-export class ServiceError extends Error {
+/** @type {Record<number, string>} Failures that may pass, by their status. With 0, nothing came back. */
+const PASSING = {
+  0: "the service cannot be reached, or the file cannot be read",
+  408: "the upload stalled",
+  502: "the service cannot be reached",
+  503: "the service is busy",
+  504: "the service took too long",
+};
+
+class ServiceError extends Error {
   /**
    * @param {string} message
    * @param {number} status
@@ -18,6 +27,27 @@ export class ServiceError extends Error {
     super(message);
     this.status = status;
   }
+}
+
+/** @param {unknown} error */
+export const mayPass = (error) => error instanceof ServiceError && error.status in PASSING;
+
+/** @param {unknown} error */
+export const isKeyRefused = (error) => error instanceof ServiceError && error.status === 401;
+
+/** @param {unknown} error From the service, or from the browser's decoder. */
+export function isUnreadable(error) {
+  if (error instanceof ServiceError) return [415, 422].includes(error.status);
+  return error instanceof Error && "code" in error && error.code === "unsupported";
+}
+
+/**
+ * Any error as a sentence.
+ * @param {unknown} error
+ */
+export function wording(error) {
+  const text = error instanceof Error ? error.message : String(error);
+  return `${text.charAt(0).toUpperCase()}${text.slice(1)}.`;
 }
 
 /**
@@ -45,13 +75,17 @@ export async function call(route, { signal, report }, { body, options, doing = "
   signal.removeEventListener("abort", abort);
   signal.throwIfAborted();
 
-  if (!request.status) throw new Error("the service cannot be reached, or the file cannot be read");
+  if (request.status in PASSING) throw new ServiceError(PASSING[request.status], request.status);
   /** @param {string} name */
   const header = (name) => request.getResponseHeader(name) ?? "";
   if (request.status === 200) {
     return { body: request.response, header, notices: JSON.parse(header("Isthmus-Notices") || "[]") };
   }
-  if (request.status === 401) apiKey.dispatchEvent(new Event("needed"));
+  if (request.status === 401) {
+    apiKey.dispatchEvent(new Event("needed"));
+    throw new ServiceError("the service needs its key", request.status);
+  }
+  if (request.status === 415 && !body?.size) throw new ServiceError("the file is empty", request.status);
   // A proxy's own errors are not JSON.
   const problem = await new Response(request.response).json().catch(() => ({}));
   throw new ServiceError(problem.detail ?? `HTTP status ${request.status}`, request.status);
@@ -63,6 +97,8 @@ export async function call(route, { signal, report }, { body, options, doing = "
  * @property {number} height
  * @property {number} bit_depth
  * @property {string} coding
+ * @property {boolean} original
+ * @property {boolean} has_picture
  * @property {number | null} max_error
  * @property {string} model_id
  * @property {string | null} model_name

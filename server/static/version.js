@@ -1,3 +1,5 @@
+import { wording } from "./service.js";
+
 /** @import { Task } from "./service.js" */
 
 /** One version of the picture, such as its AVIF. It is made when first wanted, and emits "change". */
@@ -9,6 +11,8 @@ export class Version extends EventTarget {
   setting = "";
   /** What must be known to judge it fairly, or why it is not there. */
   remark = "";
+  /** @type {unknown} What stopped it, if anything did. */
+  error = null;
   /** @type {{ doing: string, share: number | undefined, since: number } | null} */
   progress = null;
   /** @type {Promise<void> | undefined} */
@@ -37,6 +41,7 @@ export class Version extends EventTarget {
     if (this.picture || this.progress) return;
     this.#made = undefined;
     this.remark = "";
+    this.error = null;
   }
 
   async #load() {
@@ -49,8 +54,7 @@ export class Version extends EventTarget {
     try {
       await this.#make(this, { signal: this.#signal, report });
     } catch (error) {
-      if (!this.#signal.aborted)
-        this.remark = `Not shown: ${error instanceof Error ? error.message : error}.`;
+      if (!this.#signal.aborted) Object.assign(this, { error, remark: `Not shown. ${wording(error)}` });
     }
     this.progress = null;
     this.dispatchEvent(new Event("change"));

@@ -123,6 +123,7 @@ def test_an_opened_file_shows_its_own_facts_and_not_the_last_options(server, vis
 
     drop(page, "photo.png.isth", exact)
     expect(page.locator("#facts")).to_contain_text("lossless")
+    expect(page.locator("#download")).to_have_text("Download .png")  # It has the pixels, but not the bytes.
     name, original = download(page)
     assert name == "photo.png"
     assert np.array_equal(Image.open(io.BytesIO(original)), Image.open(io.BytesIO(png)))
@@ -137,8 +138,9 @@ def test_files_open_in_the_browser_itself_once_the_package_is_built(server, visi
         expect(page.locator("#facts")).to_contain_text(facts)
         expect(page.get_by_role("status").last).to_contain_text("in this browser")
         assert np.array_equal(shown(page, "right"), isthmus.decompress(file))
+        assert np.array_equal(Image.open(io.BytesIO(download(page)[1])), isthmus.decompress(file))
     drop(page, "a.jpg.isth", isthmus.compress(jpeg, lossless=True))
-    expect(page.locator("#facts")).to_contain_text("jpeg")
+    expect(page.locator("#download")).to_have_text("Download the original")
     assert (download(page), uploads) == (("a.jpg", jpeg), [])
 
 
@@ -163,7 +165,82 @@ def test_the_further_options_reach_the_service_and_only_fitting_models_are_offer
     with page.expect_request("**/v1/compress?*") as sent:
         drop(page, "a.png", cutout)
     assert sent.value.url.endswith("?max_error=3&coding=photo&drop_hidden=true")
+    expect(page.locator("summary")).to_contain_text("3 in use")
     assert download(page)[1] == isthmus.compress(cutout, max_error=3, coding="photo", drop_hidden=True)
+
+
+def test_where_neither_side_can_be_drawn_the_reasons_and_the_menus_stay(serve, visit, png, picture):
+    page = visit(serve(max_memory=30_000_000))
+    drop(page, "large.png", picture(600, 600))
+    for side, format in ("left", "webp"), ("right", "jpeg"):
+        page.get_by_label(f"{side} side").select_option(format)
+        expect(page.locator(f"#{side}-label")).to_contain_text("not compared")
+    page.get_by_label("Left side").select_option("original")
+    page.get_by_label("Right side").select_option("isthmus")
+
+    damaged = picture(format="JPEG")[:100]
+    page.get_by_label("Lossless").check()
+    drop(page, "damaged.jpg", damaged)
+    expect(page.locator("#right-label")).to_contain_text("comes back byte for byte")
+    expect(page.locator("#left-label")).to_contain_text("Not shown")
+    expect(page.get_by_label("Left side")).to_be_visible()
+    assert isthmus.restore(download(page)[1]) == damaged
+
+
+def test_any_file_is_kept_byte_for_byte_and_downloaded_as_the_original(server, visit):
+    page, text = visit(server), b"Not a picture. " * 20
+    page.get_by_label("Remove EXIF").check()
+    page.get_by_label("Byte for byte").check()
+    expect(page.get_by_label("Remove EXIF")).to_be_disabled()
+    drop(page, "notes.txt", text)
+    expect(page.locator("#right-label")).to_contain_text("comes back byte for byte")
+    name, stored = download(page)
+    drop(page, name, stored)
+    expect(page.locator("#download")).to_have_text("Download the original")
+    assert download(page) == ("notes.txt", text)
+
+
+def test_a_stripped_jpeg_is_not_called_lossless_or_the_original(server, visit, picture):
+    page, jpeg = visit(server), picture(format="JPEG", comment="A remark")
+    page.get_by_label("Lossless").check()
+    drop(page, "a.jpg", jpeg)
+    expect(page.get_by_role("row", name="Isthmus")).to_contain_text("byte for byte")
+    page.get_by_label("Remove EXIF").check()
+    expect(page.get_by_role("row", name="Isthmus")).to_contain_text("stripped")
+    expect(page.locator("#notices")).to_contain_text("not the original file")
+
+    drop(page, "a.jpg.isth", download(page)[1])
+    expect(page.locator("#download")).to_have_text("Download .jpg")
+    expect(page.locator("#facts")).to_contain_text("stripped")
+    assert b"A remark" not in download(page)[1]
+
+
+def test_errors_lie_by_their_cause_and_go_with_it(server, visit, png, isth):
+    page = visit(server)
+    page.route("**/v1/compress?*", lambda route: route.fulfill(status=503), times=1)
+    drop(page, "a.png", png)
+    expect(page.get_by_role("alert")).to_have_text("The service is busy.")
+    page.get_by_role("button", name="Try again").click()
+    assert download(page)[1] == isth
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+    page.get_by_text("More options").click()
+    page.get_by_label("Max error").fill("5000")
+    expect(page.locator("#options").get_by_role("alert")).to_contain_text("0 to 4095")
+    expect(page.locator("#download")).not_to_have_attribute("href", re.compile("."))
+    page.get_by_label("Max error").fill("")
+    with page.expect_request("**/v1/compress?quality=75&texture=false"):
+        page.get_by_label("texture").check()
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+    page.route("**/static/isthmus/*", lambda route: route.fulfill(status=404))
+    drop(page, "a.isth", isth)
+    shown(page, "right")
+    page.route("**/v1/decompress?*", lambda route: route.fulfill(status=503), times=1)
+    page.locator("#download").click()
+    expect(page.locator("aside").get_by_role("alert")).to_contain_text("try again")
+    assert download(page)[0] == "a.png"
+    expect(page.get_by_role("alert")).to_have_count(0)
 
 
 def test_the_original_is_upright_and_still_whatever_the_browser_makes_of_the_file(server, visit, picture):
@@ -215,7 +292,7 @@ def test_on_a_phone_work_shows_its_progress_nothing_moves_and_a_pinch_zooms(serv
     expect(page.locator("#left")).to_have_css("width", f"{2 * width:g}px")
 
     drop(page, "notes.txt", b"not a picture")
-    expect(page.get_by_role("alert")).to_contain_text("not a picture in a known format")
+    expect(page.get_by_role("alert")).to_contain_text(re.compile("not a picture in a known", re.I))
     expect(page.locator("#download")).not_to_have_attribute("href", re.compile("."))
     expect(page.locator("#stage")).to_be_hidden()
     assert places() == at_first
@@ -268,9 +345,11 @@ def test_it_asks_for_the_api_key_and_then_carries_on(serve, visit, png, isth):
         page.get_by_label("API key").fill(key)
         page.get_by_label("API key").press("Enter")
         if key == "wrong":
-            expect(page.get_by_role("alert")).to_contain_text("key is wrong")
+            expect(page.locator("#key-form")).to_contain_text("key is wrong")
+            expect(page.get_by_label("API key")).to_be_visible()
     assert download(page)[1] == isth
     assert shown(page, "left").size == (96, 64)
+    expect(page.get_by_role("alert")).to_have_count(0)
 
 
 def test_the_reference_lists_every_route_and_sends_a_request(server, visit, png, isth):
