@@ -20,7 +20,7 @@ from isthmus.server.api_key import require_key_unless_public
 from isthmus.server.caching import Chosen
 from isthmus.server.negotiation import Accept
 from isthmus.server.replies import Result
-from isthmus.server.schemas import CompressOptions, ImageOptions, refuse_repeated
+from isthmus.server.schemas import ImageOptions, refuse_repeated
 from isthmus.server.service import CurrentService, Service
 from isthmus.server.settings import Settings
 from isthmus.server.store import Stored
@@ -158,5 +158,5 @@ def _as_stored(stored: Stored, with_metadata: bool) -> bytes:
 async def _without_tags(service: Service, stored: Stored) -> Result:
     """A stored JPEG's metadata lies inside it, so it is stored afresh, with the same coefficients."""
     jpeg = await service.render(stored.read, Rendition(ORIGINAL), has_waited=True)
-    keywords = service.keywords_for(CompressOptions(lossless=True, strip=True))
+    keywords = {"lossless": True, "strip": True, "max_pixels": service.settings.max_pixels}
     return replace(await service.compress(jpeg.file, keywords, has_waited=True), input_size=stored.size)
