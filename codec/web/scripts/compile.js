@@ -54,12 +54,14 @@ async function clang(flags, files) {
  * Objects are kept in build/, under the hash of everything that went into them.
  * @param {string} source
  * @param {string[]} headers
+ * @param {string[]} defines
  */
-async function objectOf(source, headers) {
+async function objectOf(source, headers, defines = []) {
+  const flags = [...COMPILING, ...defines];
   const files = treeOf([source, ...headers]);
-  const hash = createHash("sha256").update(JSON.stringify([COMPILING, files]));
+  const hash = createHash("sha256").update(JSON.stringify([flags, files]));
   const kept = new URL(`${hash.digest("hex").slice(0, 16)}.o`, OBJECTS);
-  if (!existsSync(kept)) writeFileSync(kept, await clang([...COMPILING, "-c", source], files));
+  if (!existsSync(kept)) writeFileSync(kept, await clang([...flags, "-c", source], files));
   return readFileSync(kept);
 }
 
@@ -67,13 +69,14 @@ async function objectOf(source, headers) {
  * Links the library, less its host and its metric, with one more source. The linker drops what that does not reach.
  * @param {string} main a path from codec/core
  * @param {string[]} flags for the linker
+ * @param {string[]} defines for `main`
  */
-export async function compile(main, flags) {
+export async function compile(main, flags, defines = []) {
   mkdirSync(OBJECTS, { recursive: true });
   const headers = ["include", "src", "tests"].flatMap((folder) => filesIn(folder, ".h"));
-  const sources = [main, ...filesIn("src", ".c").filter((path) => !/^src\/(host|metric)\//.test(path))];
+  const sources = filesIn("src", ".c").filter((path) => !/^src\/(host|metric)\//.test(path));
   /** @type {Record<string, Uint8Array>} */
-  const objects = {};
+  const objects = { "main.o": await objectOf(main, headers, defines) };
   for (const [index, source] of sources.entries()) objects[`${index}.o`] = await objectOf(source, headers);
   return clang([...LINKING, ...flags, ...Object.keys(objects)], objects);
 }

@@ -1,13 +1,18 @@
 // The WebAssembly and the models. Each is fetched once, when it is first needed.
 import { IsthmusError, messageOf } from "./errors.js";
-import type { ModelFile } from "./library.js";
+import type { ModelFile, ModuleName } from "./library.js";
 import { shipped } from "./shipped.js";
 import type { Bytes, RestoreOptions } from "./types.js";
+
+const MODULES: Record<ModuleName, () => URL> = {
+  decoding: () => new URL("./isthmus.wasm", import.meta.url),
+  restoring: () => new URL("./restore.wasm", import.meta.url),
+};
 
 const fetched = new Map<string, Promise<ModelFile>>();
 const given = new WeakMap<object, ModelFile>();
 let lastKey = 0;
-let compiled: Promise<WebAssembly.Module> | undefined;
+const compiled = new Map<ModuleName, Promise<WebAssembly.Module>>();
 
 /** A copy, since the caller may reuse its memory while we wait. Buffers may be of another realm. */
 export async function copyOf(source: Bytes, name: string): Promise<Uint8Array<ArrayBuffer>> {
@@ -35,7 +40,7 @@ async function read(url: URL | string): Promise<Uint8Array<ArrayBuffer>> {
     const files = globalThis.process?.getBuiltinModule?.("node:fs/promises");
     if (files && !/^(https?|blob|data):/.test(`${url}`))
       return await files.readFile(`${url}`.startsWith("file:") ? new URL(url) : url);
-    const response = await request(url);
+    const response = await request(url, { priority: "high" }); // every picture waits for it
     // Development servers answer so for any path that they lack.
     if (response.headers.get("Content-Type")?.startsWith("text/html")) throw new Error("it is a web page");
     return new Uint8Array(await response.arrayBuffer());
@@ -44,19 +49,18 @@ async function read(url: URL | string): Promise<Uint8Array<ArrayBuffer>> {
   }
 }
 
-async function compile(): Promise<WebAssembly.Module> {
-  const url = new URL("./isthmus.wasm", import.meta.url);
+async function compile(url: URL): Promise<WebAssembly.Module> {
   return WebAssembly.compile(await read(url)).catch((error) => Promise.reject(unavailable(url, error)));
 }
 
-export function loadModule(): Promise<WebAssembly.Module> {
-  if (!compiled) {
-    compiled = compile();
-    compiled.catch(() => {
-      compiled = undefined; // so that the next call tries again
-    });
+export function loadModule(name: ModuleName): Promise<WebAssembly.Module> {
+  let module = compiled.get(name);
+  if (!module) {
+    module = compile(MODULES[name]());
+    compiled.set(name, module);
+    module.catch(() => compiled.delete(name)); // so that the next call tries again
   }
-  return compiled;
+  return module;
 }
 
 function fetchModel(url: URL | string): Promise<ModelFile> {
@@ -71,9 +75,16 @@ function fetchModel(url: URL | string): Promise<ModelFile> {
 
 /** The model for a file that names `id`. If there is none, or it is the wrong one, the library says so. */
 export async function loadModel(id: string, own: RestoreOptions["model"]): Promise<ModelFile | undefined> {
-  const source = id ? (own ?? shipped.get(id)?.url()) : undefined;
+  // As text, since a bundler may put an object of its own in place of the URL.
+  const source = own ?? shipped.get(id)?.url().toString();
   if (source === undefined) return undefined;
   if (typeof source === "string" || source instanceof URL) return fetchModel(source);
   if (!given.has(source)) given.set(source, { bytes: await copyOf(source, "model"), key: ++lastKey });
   return given.get(source);
+}
+
+/** A reversible file's header does not say which of these its pieces need. */
+export function loadExactModels(): Promise<ModelFile[]> {
+  const exact = [...shipped.values()].filter(({ name }) => /^(lossless|jpeg)-/.test(name));
+  return Promise.all(exact.map(({ url }) => fetchModel(`${url()}`)));
 }

@@ -1,49 +1,71 @@
-// <isthmus-img>. The picture is shown by a real <img>, which manages its colour and speaks its `alt`.
-import { loadModule } from "./assets.js";
-import { IsthmusError, messageOf } from "./errors.js";
-import { stagesOf } from "./stages.js";
-
-interface Size {
-  width: number;
-  height: number;
-}
+// <isthmus-img>: a real <img> in a shadow root, shown by the same Viewer as img.js uses.
+import { messageOf } from "./errors.js";
+import { MEDIA_TYPE, putBack, replace } from "./page/markup.js";
+import type { Frame } from "./page/pictures.js";
+import { ObjectUrl } from "./page/stand-ins.js";
+import { Viewer, watchPrinting } from "./page/viewer.js";
 
 const STYLE = `
-  :host { display: inline-block; }
+  :host { display: inline-block; min-width: 0; min-height: 0; }
   :host([hidden]) { display: none; }
   img { display: block; width: 100%; height: 100%; max-height: inherit; }
-  img { object-fit: inherit; object-position: inherit; border-radius: inherit; }
-  img:not([src], .failed) { opacity: 0; }
-  img:not(.failed) { contain: size; }`;
-
-/** How far outside the window a picture starts to load. */
-const LAZY_MARGIN = "100%";
+  img { object-fit: inherit; object-position: inherit; border-radius: inherit; }`;
 
 // On a server there is no HTMLElement, and importing this does nothing.
 const Base = globalThis.HTMLElement ?? (Object as unknown as typeof HTMLElement);
+
+function copyAttribute(from: Element, to: Element, name: string): void {
+  const value = from.getAttribute(name);
+  if (value === null) to.removeAttribute(name);
+  else to.setAttribute(name, value);
+}
 
 /**
  * Fires `preview` for each coarse level that it shows, with the scale as its `detail`; and then `load`, or an
  * `error` with a `message`.
  */
 export class IsthmusImage extends Base {
-  static readonly observedAttributes = ["src", "alt", "width", "height", "loading", "scale", "model"];
+  static readonly observedAttributes = [
+    "src",
+    "srcset",
+    "sizes",
+    "alt",
+    "width",
+    "height",
+    "loading",
+    "scale",
+    "model",
+    "texture",
+  ];
 
   /** Each of these reflects its attribute. */
   declare src: string;
+  declare srcset: string;
+  declare sizes: string;
   declare alt: string;
   declare width: string | number;
   declare height: string | number;
   declare loading: string;
   declare scale: string | number;
   declare model: string;
+  declare texture: string | boolean;
 
   readonly #image = document.createElement("img");
   readonly #sheet = new CSSStyleSheet();
-  #size?: Size;
+  readonly #viewer = new Viewer(this.#image, {
+    optionsFor: () => ({
+      scale: Number(this.scale || 1),
+      model: this.model || undefined,
+      texture: this.texture !== "false",
+      request: { headers: { Accept: MEDIA_TYPE } },
+    }),
+    onFrame: (frame) => this.#onFrame(frame),
+    onFailure: (url, error) => this.#onFailure(url, error),
+  });
+  #size?: { width: number; height: number };
   #isComplete = false;
-  /** Of the load that is waiting or running. */
-  #controller?: AbortController;
+  /** No picture at all, which makes the browser show the alt text. */
+  #broken?: ObjectUrl;
 
   static {
     for (const name of IsthmusImage.observedAttributes)
@@ -65,12 +87,13 @@ export class IsthmusImage extends Base {
     root.adoptedStyleSheets = [this.#sheet];
     root.append(this.#image);
     this.#image.part.add("image");
+    this.#image.loading = "lazy";
     this.#layOut();
   }
 
   /** Whether it has loaded or failed, or has nothing to load. */
   get complete(): boolean {
-    return this.#isComplete || !this.src;
+    return this.#isComplete || !(this.src || this.srcset);
   }
 
   /** 0 until the file's header has arrived. */
@@ -89,111 +112,68 @@ export class IsthmusImage extends Base {
       Reflect.deleteProperty(this, name);
       Reflect.set(this, name, value);
     }
-    this.#start();
+    if (!this.complete && !this.#viewer.arrival) this.#start();
   }
 
   disconnectedCallback(): void {
     // A framework that reorders its children puts this one straight back.
-    queueMicrotask(() => this.isConnected || this.#stop());
+    queueMicrotask(() => {
+      if (!this.isConnected && !this.complete) this.#viewer.stop();
+    });
   }
 
   attributeChangedCallback(name: string, before: string | null, value: string | null): void {
     if (value === before) return;
-    if (name === "alt") {
-      if (value === null) this.#image.removeAttribute("alt");
-      else this.#image.alt = value;
-    } else if (name === "width" || name === "height") {
+    if (name === "loading") {
+      this.#image.loading = value?.toLowerCase() === "eager" ? "eager" : "lazy";
+    } else if (name === "alt" || name === "width" || name === "height") {
+      copyAttribute(this, this.#image, name);
       this.#layOut();
     } else {
-      if (name !== "loading") this.#isComplete = false;
-      this.#stop();
-      if (!this.src) this.#clear(false);
-      this.#start();
+      this.#isComplete = false;
+      if (this.complete) this.#clear();
+      else if (this.isConnected) this.#start();
+      else this.#viewer.stop();
     }
   }
 
-  #stop(): void {
-    this.#controller?.abort();
-    this.#controller = undefined;
+  #start(): void {
+    copyAttribute(this, this.#image, "srcset");
+    this.#viewer.update(); // before `src` is copied, or the browser might fetch that itself
+    for (const name of ["src", "sizes"]) copyAttribute(this, this.#image, name);
   }
 
-  async #start(): Promise<void> {
-    if (this.#controller || this.complete || !this.isConnected) return;
-    this.#controller = new AbortController();
-    const { signal } = this.#controller;
-    // Even an eager one waits for the other attributes that are being set with this.
-    await (this.loading.toLowerCase() === "eager" ? undefined : this.#comesNear(signal));
-    if (signal.aborted) return;
-    const event = await this.#load(signal).then(
-      () => new Event("load"),
-      (error) => new ErrorEvent("error", { error, message: messageOf(error), cancelable: true }),
-    );
-    if (signal.aborted) return;
-    this.#stop();
+  #onFrame({ kind, scale, width, height }: Frame): void {
+    const { naturalWidth, naturalHeight } = this.#image;
+    this.#resize(kind === "blank" ? { width, height } : { width: naturalWidth, height: naturalHeight });
+    this.#isComplete = kind === "final";
+    if (kind === "preview") this.dispatchEvent(new CustomEvent("preview", { detail: scale }));
+    if (kind === "final") this.dispatchEvent(new Event("load"));
+  }
+
+  #onFailure(url: string, error: unknown): void {
+    this.#broken ??= new ObjectUrl(new Blob());
+    replace(this.#image, { url: this.#broken.href, descriptor: "" });
+    this.#resize(undefined);
     this.#isComplete = true;
-    if (event instanceof ErrorEvent) this.#clear(true);
-    if (this.dispatchEvent(event) && event instanceof ErrorEvent)
-      console.error(`<isthmus-img> cannot show ${this.src}: ${event.message}`);
+    const event = new ErrorEvent("error", { error, message: messageOf(error), cancelable: true });
+    if (this.dispatchEvent(event)) console.error(`<isthmus-img> cannot show ${url}: ${event.message}`);
   }
 
-  #comesNear(signal: AbortSignal): Promise<void> {
-    return new Promise((resolve) => {
-      const end = () => resolve(observer.disconnect());
-      const margins = { rootMargin: LAZY_MARGIN, scrollMargin: LAZY_MARGIN };
-      const observer = new IntersectionObserver(
-        (seen) => seen.some((one) => one.isIntersecting) && end(),
-        margins,
-      );
-      observer.observe(this);
-      signal.addEventListener("abort", end);
-    });
-  }
-
-  async #load(signal: AbortSignal): Promise<void> {
-    loadModule(); // beside the picture, and not after it
-    const options = { scale: Number(this.scale || 1), model: this.model || undefined, signal };
-    for await (const { header, scale, picture } of stagesOf(this.src, options)) {
-      signal.throwIfAborted();
-      const reduced = (side: number) => Math.ceil(side / (header.coding === "jpeg" ? 1 : options.scale));
-      if (!picture) {
-        this.#image.removeAttribute("src");
-        this.#image.classList.remove("failed");
-        this.#resize({ width: reduced(header.width), height: reduced(header.height) });
-        continue;
-      }
-      await this.#show(picture);
-      signal.throwIfAborted();
-      if (scale !== options.scale) this.dispatchEvent(new CustomEvent("preview", { detail: scale }));
-      // The browser turns a JPEG as its EXIF says.
-      else this.#resize({ width: this.#image.naturalWidth, height: this.#image.naturalHeight });
-    }
-  }
-
-  async #show(picture: Blob): Promise<void> {
-    const url = URL.createObjectURL(picture);
-    this.#image.src = url;
-    try {
-      await new Promise((resolve, reject) => {
-        this.#image.onload = resolve;
-        this.#image.onerror = () => reject(new IsthmusError("unsupported", "this browser cannot show it"));
-      });
-    } finally {
-      URL.revokeObjectURL(url);
-    }
-  }
-
-  #clear(hasFailed: boolean): void {
+  #clear(): void {
+    this.#viewer.stop();
     this.#image.removeAttribute("src");
-    this.#image.classList.toggle("failed", hasFailed);
+    putBack(this.#image);
+    this.#image.removeAttribute("srcset");
     this.#resize(undefined);
   }
 
-  #resize(size: Size | undefined): void {
+  #resize(size: { width: number; height: number } | undefined): void {
     this.#size = size;
     this.#layOut();
   }
 
-  /** The box follows the attributes and the header, and never a preview, so the page does not shift. */
+  /** The attributes and the picture's shape size the element, as they would an <img>. */
   #layOut(): void {
     const [width, height] = [this.width, this.height].map((side) => Number.parseFloat(`${side}`));
     const length = (side: string | number, number: number) => number + (`${side}`.endsWith("%") ? "%" : "px");
@@ -202,9 +182,7 @@ export class IsthmusImage extends Base {
       STYLE,
       width >= 0 && `:host { width: ${length(this.width, width)}; }`,
       height >= 0 && `:host { height: ${length(this.height, height)}; }`,
-      size.width > 0 &&
-        size.height > 0 &&
-        `img { aspect-ratio: ${size.width} / ${size.height}; contain-intrinsic-size: ${size.width}px ${size.height}px; }`,
+      size.width > 0 && size.height > 0 && `:host { aspect-ratio: ${size.width} / ${size.height}; }`,
     ];
     this.#sheet.replaceSync(rules.filter(Boolean).join("\n"));
   }
@@ -216,5 +194,7 @@ declare global {
   }
 }
 
-if (globalThis.customElements && !customElements.get("isthmus-img"))
+if (globalThis.customElements && !customElements.get("isthmus-img")) {
+  watchPrinting();
   customElements.define("isthmus-img", IsthmusImage);
+}

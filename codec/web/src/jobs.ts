@@ -1,6 +1,6 @@
 // The work itself, on whichever thread loads this. It fetches nothing: a job brings all that it needs.
 import { IsthmusError } from "./errors.js";
-import { Library, type ModelFile } from "./library.js";
+import { Library, type ModelFile, type ModuleName, type Settings } from "./library.js";
 import { PNG_UNIT, type Samples, toPng } from "./png.js";
 import { type Colour, type Info, type Picture, SCALES, type Scale } from "./types.js";
 
@@ -9,10 +9,11 @@ export interface Job<Name extends keyof Results = keyof Results> {
   module: WebAssembly.Module;
   bytes: Uint8Array;
   model?: ModelFile;
+  /** For the pieces of a reversible file. */
+  lent?: ModelFile[];
   partial: boolean;
   scale: number;
-  /** 0 for the default. */
-  maxPixels: number;
+  settings: Settings;
 }
 
 export interface Results {
@@ -23,9 +24,10 @@ export interface Results {
 }
 
 type Described = Record<
-  "coding" | "width" | "height" | "channels" | "maximum" | "maxError" | "size",
+  "width" | "height" | "channels" | "maximum" | "maxError" | "size" | "original" | "hasPicture",
   number
 > & {
+  coding: Info["coding"];
   modelId: string;
   prefixSizes: ArrayBuffer;
 };
@@ -35,17 +37,11 @@ type Decoded = Samples & { scale: Scale; gamma: number } & Record<
     ArrayBuffer
   >;
 
-/** In the order of IsthmusCoding. A photograph's two codings differ in `maxError`. */
-const CODINGS = ["photo", "photo", "graphics", "jpeg"] as const;
 /** An instance's memory never shrinks, so one that a large picture has grown past this is let go. */
 const KEPT_MEMORY = 256 << 20;
 
-function decode(
-  library: Library,
-  { bytes, partial, maxPixels, model, scale }: Job,
-  asRgba: boolean,
-): Decoded {
-  return library.call("decode", bytes, +partial, maxPixels, library.model(model), scale, +asRgba);
+function decode(library: Library, { bytes, partial, model, scale }: Job, asRgba: boolean): Decoded {
+  return library.call("decode", bytes, +partial, library.model(model), scale, +asRgba);
 }
 
 function colourOf(decoded: Decoded): Colour {
@@ -62,11 +58,12 @@ function colourOf(decoded: Decoded): Colour {
 const WORK: { [Name in keyof Results]: (library: Library, job: Job) => Results[Name] } = {
   describe(library, { bytes, partial }) {
     const described = library.call<Described>("describe", bytes, +partial);
-    const { coding, maximum, maxError, prefixSizes, ...rest } = described;
+    const { original, hasPicture, maximum, maxError, prefixSizes, ...rest } = described;
     const sizes = [...new BigUint64Array(prefixSizes)].map((size, level) => [SCALES[level], Number(size)]);
     return {
       ...rest,
-      coding: CODINGS[coding],
+      original: Boolean(original),
+      hasPicture: Boolean(hasPicture),
       bitDepth: 32 - Math.clz32(maximum),
       maxError: maxError < 0 ? null : maxError,
       prefixSizes: Object.fromEntries(sizes),
@@ -81,26 +78,28 @@ const WORK: { [Name in keyof Results]: (library: Library, job: Job) => Results[N
     const decoded = decode(library, job, false);
     return toPng(decoded, colourOf(decoded));
   },
-  restore(library, { bytes, maxPixels, model }) {
-    const { jpeg } = library.call<{ jpeg: ArrayBuffer }>("restore", bytes, maxPixels, library.model(model));
-    return new Uint8Array(jpeg);
+  restore(library, { bytes, model }) {
+    const { original } = library.call<{ original: ArrayBuffer }>("restore", bytes, library.model(model));
+    return new Uint8Array(original);
   },
 };
 
-let kept: Library | undefined;
+const kept = new Map<ModuleName, Library>();
 let previous: Promise<unknown> = Promise.resolve();
 
 async function runAlone<Name extends keyof Results>(job: Job<Name>): Promise<Results[Name]> {
-  const library = kept ?? (await Library.start(job.module));
-  kept = library;
+  const name = job.name === "restore" ? "restoring" : "decoding";
+  const library = kept.get(name) ?? (await Library.start(job.module));
+  kept.set(name, library);
   try {
+    library.configure(job.settings, job.lent);
     return WORK[job.name](library, job);
   } catch (error) {
     if (error instanceof IsthmusError) throw error;
-    kept = undefined; // it was stopped halfway
+    kept.delete(name); // it was stopped halfway
     throw error instanceof RangeError ? new IsthmusError("memory", "there is not enough memory") : error;
   } finally {
-    if (library.memorySize > KEPT_MEMORY) kept = undefined;
+    if (library.memorySize > KEPT_MEMORY) kept.delete(name);
   }
 }
 

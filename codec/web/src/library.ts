@@ -8,6 +8,16 @@ export interface ModelFile {
   bytes: Uint8Array;
 }
 
+/** A limit of 0 stands for the default. */
+export interface Settings {
+  maxPixels: number;
+  maxMemory: number;
+  texture: boolean;
+}
+
+/** Only the second, which is larger, has `restore`. */
+export type ModuleName = "decoding" | "restoring";
+
 type Call = "openModel" | "describe" | "decode" | "restore";
 
 type Exports = Record<Call, (...values: number[]) => void> & {
@@ -16,10 +26,10 @@ type Exports = Record<Call, (...values: number[]) => void> & {
   allocate(size: number): number;
   release(address: number): void;
   closeModel(model: number): void;
+  lendModel(address: number, size: number): void;
+  configure(maxPixels: number, maxMemory: number, texture: number): void;
 };
 
-/** In the order of IsthmusStatus, from 1. */
-const CODES: ErrorCode[] = ["unsupported", "damaged", "limit", "option", "model", "memory"];
 const OPEN_MODELS = 6;
 const RAW_DEFLATE = -15;
 
@@ -28,6 +38,8 @@ export class Library {
   #given: Record<string, number | string | ArrayBuffer> = {};
   /** By key, the least recently used first. */
   readonly #models = new Map<number, number>();
+  /** The addresses of model files, by key. Only a few shipped ones are ever lent, so they stay. */
+  readonly #lent = new Map<number, number>();
 
   static async start(module: WebAssembly.Module): Promise<Library> {
     const library = new Library();
@@ -41,16 +53,24 @@ export class Library {
     return this.#exports.memory.buffer.byteLength;
   }
 
+  /** For the calls that follow. The library seeks among `lent` for any model that it is not given. */
+  configure({ maxPixels, maxMemory, texture }: Settings, lent: ModelFile[] = []): void {
+    this.#exports.configure(maxPixels, maxMemory, +texture);
+    for (const { key, bytes } of lent) {
+      const address = this.#lent.get(key) ?? this.#put(bytes);
+      this.#lent.set(key, address);
+      this.#exports.lendModel(address, bytes.length);
+    }
+  }
+
   /** Returns what the call gave by name, or throws the library's error. */
   call<Given>(name: Call, bytes: Uint8Array, ...values: number[]): Given {
-    const address = bytes.length < 2 ** 31 ? this.#exports.allocate(bytes.length) : 0;
-    if (!address) throw new IsthmusError("memory", "there is not enough memory");
-    this.#view(address, bytes.length).set(bytes);
+    const address = this.#put(bytes);
     this.#exports[name](address, bytes.length, ...values);
     this.#exports.release(address);
-    const { status, message, ...given } = this.#given;
+    const { code, message, ...given } = this.#given;
     this.#given = {};
-    if (status) throw new IsthmusError(CODES[(status as number) - 1], message as string);
+    if (code) throw new IsthmusError(code as ErrorCode, message as string);
     return given as Given;
   }
 
@@ -66,6 +86,13 @@ export class Library {
       this.#exports.closeModel(oldest);
     }
     return model;
+  }
+
+  #put(bytes: Uint8Array): number {
+    const address = bytes.length < 2 ** 31 ? this.#exports.allocate(bytes.length) : 0;
+    if (!address) throw new IsthmusError("memory", "there is not enough memory");
+    this.#view(address, bytes.length).set(bytes);
+    return address;
   }
 
   /** Addresses from 2 GiB up arrive as negative numbers. */

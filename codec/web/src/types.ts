@@ -16,15 +16,26 @@ export interface RestoreOptions extends Pick<InfoOptions, "signal"> {
   model?: Bytes | URL | string;
   /** A file that declares a larger picture is refused, at any scale. 200 million by default. */
   maxPixels?: number;
+  /**
+   * A file that would take more bytes than this to decode is refused before the work. It counts the library's
+   * memory and the picture, but not the file, the model, or the copy that is handed over. No limit by default.
+   */
+  maxMemory?: number;
 }
 
 export interface DecodeOptions extends InfoOptions, RestoreOptions {
   /** 1, 2, 4, 8, 16 or 32. It divides each side, rounding up. A photograph then takes far less time. */
   scale?: number;
+  /** False leaves out a lossy photograph's synthetic grain. There is none at a `scale` above 1. */
+  texture?: boolean;
+  /** @internal How far the picture now is from the window, in pixels. The nearest is decoded first. */
+  distance?(): number;
 }
 
 export interface Info {
-  coding: "photo" | "graphics" | "jpeg";
+  coding: "photo" | "graphics" | "jpeg" | "reversible";
+  /** False for a reversible file of anything but a PNG. Only `restore` opens it, and its sides mean nothing. */
+  hasPicture: boolean;
   width: number;
   height: number;
   /** 1 grey, 2 grey and alpha, 3 RGB, 4 RGBA. */
@@ -32,6 +43,8 @@ export interface Info {
   bitDepth: number;
   /** No sample is further off than this; null if nothing is promised. */
   maxError: number | null;
+  /** Whether `restore` gives the very file that was compressed. */
+  original: boolean;
   /** Empty if the file needs no model. */
   modelId: string;
   /** Null unless the model is a shipped one. */

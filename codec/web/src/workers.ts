@@ -1,10 +1,12 @@
 // A page's workers. They start when there is work, and end when there has been none for a while.
 import { IsthmusError } from "./errors.js";
 import type { Job, Results } from "./jobs.js";
+import type { DecodeOptions } from "./types.js";
 import type { Reply } from "./worker.js";
 
 interface Task {
   job: Job;
+  distance?(): number;
   resolve(result: unknown): void;
   reject(error: unknown): void;
   worker?: Worker;
@@ -21,7 +23,8 @@ let script: string | undefined;
 
 /** A worker's script must be of the page's origin, but may import from any. */
 function scriptUrl(): string {
-  const url = new URL("./worker.js", import.meta.url);
+  // Under Next.js this is not a real URL, and its text is a path.
+  const url = new URL(`${new URL("./worker.js", import.meta.url)}`, document.baseURI);
   if (url.origin === origin) return url.href;
   return URL.createObjectURL(new Blob([`import ${JSON.stringify(url.href)};`], { type: "text/javascript" }));
 }
@@ -67,9 +70,20 @@ function start(task: Task): void {
   worker.postMessage(task.job);
 }
 
+/**
+ * Headers are quick, and come first. Then comes whatever is nearest to the window at this moment, and among
+ * those in it, every picture gets its coarse levels before any starts on its detail.
+ */
+function mostUrgent(): Task {
+  const header = waiting.find(({ job }) => job.name === "describe");
+  if (header) return header;
+  const ranked = waiting.map((task) => ({ task, distance: task.distance?.() ?? 0 }));
+  return ranked.sort((a, b) => a.distance - b.distance || b.task.job.scale - a.task.job.scale)[0].task;
+}
+
 function startTasks(): void {
   while (waiting.length && running.size < Math.min(MOST_WORKERS, navigator.hardwareConcurrency)) {
-    const [task] = waiting.splice(0, 1);
+    const [task] = waiting.splice(waiting.indexOf(mostUrgent()), 1);
     try {
       start(task);
     } catch (error) {
@@ -78,21 +92,16 @@ function startTasks(): void {
   }
 }
 
-/** Headers and coarse levels are quick, so every picture gets them before any other starts on its detail. */
-function urgency(job: Job): number {
-  return job.name === "describe" ? Number.POSITIVE_INFINITY : job.scale;
-}
-
 export function runInWorker<Name extends keyof Results>(
   job: Job<Name>,
-  signal?: AbortSignal,
+  { signal, distance }: DecodeOptions,
 ): Promise<Results[Name]> {
   let onAbort: () => void;
   return new Promise<Results[Name]>((resolve, reject) => {
-    const task: Task = { job, resolve, reject };
+    const task: Task = { job, distance, resolve, reject };
     onAbort = () => abandon(task, signal?.reason);
     signal?.addEventListener("abort", onAbort);
-    waiting.splice(waiting.findLastIndex((other) => urgency(other.job) >= urgency(job)) + 1, 0, task);
-    startTasks();
+    waiting.push(task);
+    queueMicrotask(startTasks); // after any others that were waiting for the same model
   }).finally(() => signal?.removeEventListener("abort", onAbort));
 }

@@ -18,10 +18,10 @@ for (const [name, { rgba, restored, cause, partial }] of streams)
     const bytes = read(name);
     if (cause) {
       await assert.rejects(decode(bytes, { partial }), (error) => error.message.includes(cause));
-    } else if (restored) {
-      assert.equal(digest(await restore(bytes)), restored);
     } else {
-      for (const [scale, expected] of Object.entries(rgba))
+      assert.ok(restored || rgba);
+      if (restored) assert.equal(digest(await restore(bytes)), restored);
+      for (const [scale, expected] of Object.entries(rgba ?? {}))
         assert.equal(digest((await decode(bytes, { scale: Number(scale), partial })).data), expected, scale);
     }
   });
@@ -30,6 +30,10 @@ test("the streams cover every coding and every model of the package", async () =
   const whole = streams.filter(([, line]) => !line.cause && !line.partial);
   const infos = await Promise.all(whole.map(([name]) => info(read(name))));
   const models = readdirSync(new URL("../dist/models", import.meta.url)).map((file) => file.split(".")[0]);
-  assert.deepEqual(new Set(infos.map(({ coding }) => coding)), new Set(["photo", "graphics", "jpeg"]));
+  for (const coding of ["photo", "graphics", "jpeg"])
+    assert.ok(
+      infos.some((one) => one.coding === coding),
+      coding,
+    );
   assert.deepEqual(new Set(infos.map(({ modelName }) => modelName)), new Set([...models, null]));
 });

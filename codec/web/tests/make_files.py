@@ -24,6 +24,13 @@ def keep(name, source, **options):
 
 
 keep("photo", photo)
+for name, texture in (("textured", True), ("smooth", False)):
+    image = isthmus.decompress((folder / "photo.isth").read_bytes(), texture=texture)
+    (folder / f"{name}.rgba").write_bytes(image.convert("RGBA").tobytes())
+keep("small", photo[::3, ::3])
+keep("exact", photo[:40, :50], lossless=True, coding="photo")
+for index in range(20):
+    keep(f"tile-{index}", np.full((30, 30, 3), (10 * index, 99, 0), np.uint8), lossless=True)
 keep("screenshot", np.kron(photo[::10, ::10] // 64 * 85, np.ones((6, 6, 1), np.uint8)))
 
 patches = Image.fromarray(np.uint8([[[200, 60, 50], [70, 180, 80], [60, 70, 210]]])).resize((90, 30), 0)
@@ -44,3 +51,12 @@ exif[0x0112] = 6
 Image.fromarray(photo).save(jpeg, "JPEG", exif=exif)
 (folder / "turned.jpg").write_bytes(jpeg.getvalue())
 keep("turned", jpeg.getvalue(), lossless=True)
+
+(folder / "damaged.isth").write_bytes((folder / "photo.isth").read_bytes()[:-9])
+(folder / "damaged.png").write_bytes(b"not a picture")
+
+Image.fromarray(photo[:40, :50]).save(folder / "kept.png")
+Image.fromarray(photo[:80, :100]).save(folder / "kept.tif")
+Image.fromarray(photo[:80, :100]).save(folder / "kept.pdf")
+for kind in ("png", "tif", "pdf"):
+    (folder / f"kept.{kind}.isth").write_bytes(isthmus.compress(folder / f"kept.{kind}", reversible=True))

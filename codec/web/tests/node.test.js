@@ -24,6 +24,13 @@ test("the WebAssembly is at most 150 kB, gzipped", () => {
   assert.ok(gzipSync(read("node_modules/isthmus/dist/isthmus.wasm")).length <= 150_000);
 });
 
+test("a first visit fetches at most 160 kB besides its model, gzipped", () => {
+  const files = ["img.js", "worker.js", "isthmus.wasm"].map((name) =>
+    read(`node_modules/isthmus/dist/${name}`),
+  );
+  assert.ok(files.reduce((sum, file) => sum + gzipSync(file).length, 0) <= 160_000);
+});
+
 test("bytes come in any usual form", async () => {
   const bytes = read("p3.isth");
   const expected = await decode(bytes);
@@ -45,6 +52,9 @@ test("a bad file or option rejects with its cause, and the next file decodes", a
     ["photo.isth", {}, "option", /Uint8Array/],
     [good, { scale: 3 }, "option", /scale/],
     [good, { maxPixels: 1000 }, "limit", /1,000/],
+    [good, { maxMemory: 100_000 }, "limit", /memory/],
+    [good, { maxMemory: "1G" }, "option", /maxMemory/],
+    [good, { texture: "false" }, "option", /texture/],
     [read("turned.isth"), {}, "unsupported", /JPEG/],
   ]) {
     await assert.rejects(decode(bytes, options), { name: "IsthmusError", code, message });
@@ -71,6 +81,25 @@ test("a user's own model is asked for by its id, and taken as bytes or a path", 
 test("a stored JPEG is restored, and nothing else is", async () => {
   assert.deepEqual(Buffer.from(await restore(read("turned.isth"))), read("turned.jpg"));
   await assert.rejects(restore(read("photo.isth")), /JPEG/);
+});
+
+test("a reversible file gives its bytes, and its picture if it is a PNG", async () => {
+  for (const name of ["kept.png", "kept.tif", "kept.pdf"]) {
+    const bytes = read(`${name}.isth`);
+    const { coding, original, hasPicture } = await info(bytes);
+    assert.deepEqual([coding, original, hasPicture], ["reversible", true, name === "kept.png"]);
+    assert.deepEqual(Buffer.from(await restore(bytes)), read(name));
+  }
+  assert.deepEqual(Buffer.from((await decode(read("kept.png.isth"))).data), read("own.rgba"));
+  await assert.rejects(decode(read("kept.tif.isth")), { code: "unsupported", message: /restore/ });
+});
+
+test("texture: false gives the pixels that Python gives without texture", async () => {
+  for (const [texture, name] of [
+    [true, "textured.rgba"],
+    [false, "smooth.rgba"],
+  ])
+    assert.ok(read(name).equals(Buffer.from((await decode(read("photo.isth"), { texture })).data)), name);
 });
 
 test("memory levels off over 500 decodes, failures among them", async () => {

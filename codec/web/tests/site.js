@@ -1,6 +1,6 @@
 // A folder with the packed package and some pictures, and a server of plain files for it.
 import { execFileSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { extname, join } from "node:path";
@@ -21,15 +21,23 @@ export function makeFolder() {
     cwd: folder,
   });
   execFileSync("python", [join(PACKAGE, "tests/make_files.py"), folder]);
+  cpSync(join(PACKAGE, "tests/pages"), folder, { recursive: true });
   return folder;
 }
 
-/** `?hold=N` sends N bytes, and the rest only on `release()`. */
+/** It sends the headers of a plain static host. `?hold=N` sends N bytes, and the rest only on `release()`. */
 export async function serve(folder) {
-  const site = { url: "", asked: [], release() {} };
+  const held = [];
+  const site = {
+    url: "",
+    asked: [],
+    release() {
+      for (const end of held.splice(0)) end();
+    },
+  };
   const server = createServer((request, response) => {
     const { pathname, searchParams } = new URL(request.url, site.url);
-    site.asked.push(pathname);
+    site.asked.push(request.url);
     let bytes;
     try {
       bytes = readFileSync(join(folder, pathname));
@@ -37,10 +45,14 @@ export async function serve(folder) {
       return response.writeHead(404).end();
     }
     response.setHeader("Content-Type", TYPES[extname(pathname)] ?? "application/octet-stream");
-    const held = Number(searchParams.get("hold"));
-    if (!held) return response.end(bytes);
-    response.write(bytes.subarray(0, held));
-    site.release = () => response.end(bytes.subarray(held));
+    response.setHeader("Last-Modified", "Mon, 01 Jan 2024 00:00:00 GMT");
+    response.setHeader("Content-Length", bytes.length);
+    if (searchParams.has("cors") || pathname.startsWith("/node_modules/"))
+      response.setHeader("Access-Control-Allow-Origin", "*");
+    const sent = Number(searchParams.get("hold"));
+    if (!sent) return response.end(bytes);
+    response.write(bytes.subarray(0, sent));
+    held.push(() => response.end(bytes.subarray(sent)));
   });
   await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
   server.unref();

@@ -1,13 +1,20 @@
 // From a URL to ever finer pictures.
-import { request, unavailable } from "./assets.js";
-import { type DecodeOptions, type Info, info, toBlob } from "./index.js";
-import { SCALES, type Scale } from "./types.js";
+import { loadModule, request, unavailable } from "../assets.js";
+import { info, toBlob } from "../index.js";
+import { type DecodeOptions, SCALES, type Scale } from "../types.js";
 
-/** The first has no picture. The last is at the scale that was asked for. */
+export interface StageOptions extends DecodeOptions {
+  model?: string;
+  request?: RequestInit;
+}
+
+/** The first has no picture. The last is at the scale that was asked for, and gives them all its size. */
 export interface Stage {
-  header: Info;
+  width: number;
+  height: number;
   scale: number;
   picture?: Blob;
+  isFinal: boolean;
 }
 
 const HEADER_BYTES = 256;
@@ -25,8 +32,8 @@ class Download {
   #failure: unknown;
   #wake = () => {};
 
-  constructor(url: string, signal?: AbortSignal) {
-    this.#read(url, signal)
+  constructor(url: string, options: RequestInit) {
+    this.#read(url, options)
       .catch((error) => {
         this.#failure = unavailable(url, error);
       })
@@ -36,8 +43,8 @@ class Download {
       });
   }
 
-  async #read(url: string, signal?: AbortSignal): Promise<void> {
-    const { body } = await request(url, { headers: { Accept: "image/x-isthmus" }, signal });
+  async #read(url: string, options: RequestInit): Promise<void> {
+    const { body } = await request(url, options);
     const reader = body?.getReader();
     while (reader && this.size < this.limit) {
       const { value } = await reader.read();
@@ -61,30 +68,35 @@ class Download {
 }
 
 /** Levels that the download has overtaken are skipped. Abort the signal afterwards, to end the download. */
-export async function* stagesOf(url: string, options: DecodeOptions): AsyncGenerator<Stage> {
+export async function* stagesOf(url: string, options: StageOptions): AsyncGenerator<Stage> {
   const { scale: target = 1, signal } = options;
-  const download = new Download(url, signal);
-  // The decoder is fetched meanwhile.
+  const priority = options.distance?.() ? "low" : "auto";
+  const download = new Download(url, { priority, ...options.request, signal });
+  loadModule("decoding"); // beside the picture, and not after it
   const header = await info(await download.reach(HEADER_BYTES), { ...options, partial: true });
   const sizes = header.prefixSizes;
   const isPrefix = target > 1 && sizes[target as Scale] < header.size;
   // One byte more shows up a file that is too long.
   download.limit = isPrefix ? sizes[target as Scale] : header.size + 1;
-  yield { header, scale: target };
+  const reduced = (side: number) => Math.ceil(side / (header.coding === "jpeg" ? 1 : target));
+  const size = { width: reduced(header.width), height: reduced(header.height) };
+  yield { ...size, scale: target, isFinal: false };
 
-  const isSlow = (header.width * header.height) / target ** 2 > SLOW_PIXELS;
-  let levels =
-    header.coding === "photo" && header.maxError === null ? SCALES.filter((scale) => scale > target) : [];
+  const isSlow = (scale: number) => (header.width * header.height) / scale ** 2 > SLOW_PIXELS;
+  let levels = SCALES.filter(
+    (scale) => scale > target && sizes[scale] < sizes[target as Scale] && !isSlow(scale),
+  );
   for (let isFirst = true; levels.length; isFirst = false) {
     const bytes = await download.reach(sizes[levels[levels.length - 1]]);
     const isAllHere = download.isOver || bytes.size >= sizes[target as Scale];
     const scale = levels.find((level) => sizes[level] <= bytes.size && (!isAllHere || level >= QUICK_SCALE));
-    if (!scale || (isAllHere && !(isFirst && isSlow))) break;
-    yield { header, scale, picture: await toBlob(bytes, { ...options, scale, partial: true }) };
+    if (!scale || (isAllHere && !(isFirst && isSlow(target)))) break;
+    const picture = await toBlob(bytes, { ...options, scale, partial: true });
+    yield { ...size, scale, picture, isFinal: false };
     levels = levels.filter((level) => level < scale);
   }
 
   const bytes = await download.reach(download.limit);
   const partial = isPrefix && bytes.size >= download.limit;
-  yield { header, scale: target, picture: await toBlob(bytes, { ...options, partial }) };
+  yield { ...size, scale: target, picture: await toBlob(bytes, { ...options, partial }), isFinal: true };
 }
