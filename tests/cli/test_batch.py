@@ -1,5 +1,6 @@
 import errno
 import os
+import pickle
 import sys
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -210,7 +211,7 @@ def test_excluded_names_paths_and_folders_are_left_out(cli, picture, files):
     assert cli("verify", "out", "--against", "in").status == 1
 
 
-def test_ray_uploads_no_folder_and_a_task_may_ask_for_the_largest_nodes_memory(cli, monkeypatch):
+def test_ray_uploads_no_folder_and_a_task_may_ask_for_the_largest_nodes_memory(cli, picture, monkeypatch):
     """With a stand-in for Ray, which runs each task at once."""
 
     class Task:
@@ -223,7 +224,7 @@ def test_ray_uploads_no_folder_and_a_task_may_ask_for_the_largest_nodes_memory(c
 
         def remote(self, *arguments):
             future = Future()
-            future.set_result(self.function(*arguments))
+            future.set_result(self.function(*pickle.loads(pickle.dumps(arguments))))
             return SimpleNamespace(future=lambda: future)
 
     requests, switches = [], []
@@ -246,3 +247,8 @@ def test_ray_uploads_no_folder_and_a_task_may_ask_for_the_largest_nodes_memory(c
     result = cli("compress", ".", "--ray", "local")
     assert (result.status, switches, requests) == (0, ["0"], [8 << 30]), result.stderr
     assert "a.pgm: warning: the output is larger" in result.stderr
+
+    picture("in/a.png")
+    for command in "archive in -o store", "verify store --against in --identical", "restore store -o back":
+        result = cli(*command.split(), "--ray", "local", "--json")
+        assert result.status == 0 and result.records[0]["status"] in ("done", "exact")
