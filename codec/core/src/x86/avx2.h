@@ -4,6 +4,9 @@
 
 #include "kernels/sets.h"
 
+int isth_has_avx2(void);
+int isth_has_avx512(void); /* with the extensions that its kernels use */
+
 #if defined(__x86_64__) || (defined(_M_X64) && !defined(_M_ARM64EC))
 #define HAS_AVX2_KERNELS
 

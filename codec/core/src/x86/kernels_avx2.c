@@ -101,21 +101,6 @@ AVX2 int isth_survive_avx2(TrellisNode *nodes, int count) {
     return best_state(values);
 }
 
-#if defined(_MSC_VER)
-#include <intrin.h>
-static int has_avx2(void) {
-    int features[4], extended[4];
-    __cpuid(features, 0);
-    if (features[0] < 7) return 0;
-    __cpuid(features, 1);
-    __cpuidex(extended, 7, 0);
-    const int system_saves_registers = (features[2] >> 27 & 1) && (_xgetbv(0) & 6) == 6;
-    return system_saves_registers && (extended[1] >> 5 & 1);
-}
-#else
-static int has_avx2(void) { return __builtin_cpu_supports("avx2"); }
-#endif
-
 const Kernels *isth_kernels_avx2(void) {
     static const Kernels kernels = {.name = "avx2",
                                     .convolve = isth_convolve_avx2,
@@ -123,7 +108,7 @@ const Kernels *isth_kernels_avx2(void) {
                                     .survive = isth_survive_avx2,
                                     .peak = isth_peak_avx2,
                                     SAMPLE_LOOPS};
-    return has_avx2() ? &kernels : NULL;
+    return isth_has_avx2() ? &kernels : NULL;
 }
 
 #else

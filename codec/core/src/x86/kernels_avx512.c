@@ -16,10 +16,7 @@ static int has_avx512(void) { return 1; }
 #define AVX512 __attribute__((target("avx2,avx512f,avx512bw,avx512vl,avx512dq,avx512vnni")))
 #define WIDE(name) _mm512_##name
 typedef __m512i Sums;
-static int has_avx512(void) {
-    return __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512bw") &&
-           __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq");
-}
+static int has_avx512(void) { return isth_has_avx512(); }
 #endif
 
 #define KERNEL static AVX512
