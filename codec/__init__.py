@@ -30,6 +30,7 @@ from isthmus.errors import (
 from isthmus.format.models import Model
 
 if TYPE_CHECKING:
+    from isthmus.arrays import pack_array, unpack_array
     from isthmus.tensors.coder import TensorCoder
 
     __version__: str
@@ -55,12 +56,18 @@ __all__ = [
     "memory_to_compress",
     "memory_to_decompress",
     "memory_to_restore",
+    "pack_array",
     "restore",
     "restore_pieces",
+    "unpack_array",
 ]
 
-# This brings in NumPy, which `--help` and most Pillow programs never need.
-_LAZY = {"TensorCoder": "isthmus.tensors.coder"}
+# These bring in NumPy, which `--help` and most Pillow programs never need.
+_LAZY = {
+    "TensorCoder": "isthmus.tensors.coder",
+    "pack_array": "isthmus.arrays",
+    "unpack_array": "isthmus.arrays",
+}
 
 if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.
 

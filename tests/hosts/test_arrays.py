@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 import isthmus
-from isthmus.arrays import pack_array, planes, unpack_array
+from isthmus import pack_array, unpack_array
+from isthmus.arrays import planes
 
 RELEASED = Path(__file__).with_name("released")
 SHAPES = arrays.array_shapes(min_dims=0, max_dims=5, min_side=0, max_side=4)
