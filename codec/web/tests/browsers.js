@@ -39,7 +39,7 @@ async function webkit() {
   const driver = spawn("xvfb-run", [...screen, "WebKitWebDriver", `--port=${port}`], {
     detached: true,
     stdio: "ignore",
-    env: { ...process.env, NO_AT_BRIDGE: "1", WEBKIT_DISABLE_DMABUF_RENDERER: "1" },
+    env: { ...process.env, NO_AT_BRIDGE: "1" },
   });
   await once(driver, "spawn");
   const end = () => process.kill(-driver.pid);
@@ -71,7 +71,13 @@ async function webkit() {
       while ((await run("location.href").catch(() => "")) !== url) await sleep(50);
     },
     run,
-    screenshot: () => call("GET", `${session}/screenshot`),
+    async screenshot() {
+      // A screenshot of a still page can wait for ever, so something out of the way keeps changing.
+      await run(`void setInterval(() => {
+        document.documentElement.style.borderRight = "1px solid " + (Math.random() < 0.5 ? "red" : "blue");
+      }, 500)`);
+      return call("GET", `${session}/screenshot`);
+    },
     async close() {
       await call("DELETE", session);
       process.off("exit", end);
