@@ -66,6 +66,7 @@ def open_encoder(
     palette: bytes,
     as_rgb: bool,
     drop_hidden: bool,
+    is_linear: bool,
     metadata: Metadata,
     settings: Settings,
     /,

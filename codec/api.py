@@ -81,6 +81,7 @@ def compress(
     texture: bool = True,
     max_memory: int | str | None = None,
     reversible: bool = False,
+    keep_depth: bool = False,
 ) -> bytes:
     """Compress a PIL image, anything with `__array__`, a path, a file's bytes or an open binary file.
 
@@ -101,6 +102,7 @@ def compress(
     max_memory: such as 500_000_000 or "500M". Work that needs more is a LimitError, before it starts.
     reversible: keep a file of any kind byte for byte, for `restore`. The pictures that are found in it are
         coded exactly, and one that is over `max_pixels` is kept as plain bytes.
+    keep_depth: keep 9 to 16 bits a sample, and HDR, in a lossy file. Without it they are reduced to 8 bits.
 
     Bad input raises IsthmusError, and a path that cannot be read raises OSError. Whatever is dropped or
     changed on the way in is reported as an IsthmusWarning.
@@ -121,6 +123,7 @@ def compress(
         texture=texture,
         max_memory=max_memory,
         reversible=reversible,
+        keep_depth=keep_depth,
     ).run(image)
 
 
@@ -165,6 +168,7 @@ class Compression:
         texture: bool = True,
         max_memory: int | str | None = None,
         reversible: bool = False,
+        keep_depth: bool = False,
     ) -> None:
         self.quality = round(100 * _up_to_100("quality", quality)) / 100
         if tune not in TUNES:
@@ -193,6 +197,9 @@ class Compression:
         if reversible not in (False, True):
             raise OptionError(f"reversible must be True or False, not {reversible!r}")
         self.reversible = bool(reversible)
+        if keep_depth not in (False, True):
+            raise OptionError(f"keep_depth must be True or False, not {keep_depth!r}")
+        self.keep_depth = bool(keep_depth)
         if reversible:
             self._check_reversible(coding)
 
@@ -266,6 +273,7 @@ class Compression:
             coding=self.coding,
             max_error=self.bound,
             drop_hidden=self.drop_hidden,
+            keep_depth=self.keep_depth,
         )
         needed += cost.for_metadata(_bytes_beside_pixels(source))
         return needed if self.target_score is None else needed + cost.to_score(shape)
@@ -274,7 +282,7 @@ class Compression:
         return None if self.coding == "graphics" else _model_for(self.tune, self.given)
 
     def run(self, image: Source) -> bytes:
-        from isthmus.pictures import intake, stored_jpeg
+        from isthmus.pictures import eight_bits, intake, stored_jpeg
 
         settings, bound, budget, coding = self.settings, self.bound, self.budget, self.coding
         if self.reversible:
@@ -288,7 +296,11 @@ class Compression:
             return _within(budget, data, 0)
         model = self._model()
         picture = intake.read(
-            source, max_pixels=settings.max_pixels, strip=self.strip, exact=bound is not None
+            source,
+            max_pixels=settings.max_pixels,
+            strip=self.strip,
+            exact=bound is not None,
+            keep_depth=self.keep_depth,
         )
         digest = digest_of(source) if isinstance(source, bytes) else b""
         del source
@@ -298,11 +310,13 @@ class Compression:
             maximum=picture.maximum,
             palette=picture.palette,
             drop_hidden=self.drop_hidden,
+            is_linear=picture.is_linear,
             settings=settings,
         )
+        shown = eight_bits.viewer(picture.maximum, picture.metadata) if picture.maximum > 255 else None
         del picture
         if self.target_score is not None:
-            return encoder.encode_to_score(model, self.target_score, coding)
+            return encoder.encode_to_score(model, self.target_score, coding, shown)
         if budget is not None and bound is None:
             return encoder.encode_to_size(model, budget, coding)
         return _within(

@@ -16,7 +16,7 @@ FORMAT = "ISTHMUS"
 _SAVE_OPTIONS = (
     *("quality", "tune", "model", "threads", "target_size", "strip", "max_pixels"),
     *("lossless", "max_error", "coding", "drop_hidden", "target_score"),
-    *("texture", "max_memory", "reversible"),
+    *("texture", "max_memory", "reversible", "keep_depth"),
 )
 _METADATA_OPTIONS = ("icc_profile", "exif", "xmp", "dpi", "comment", "transparency")
 # Other formats' options that would change what is stored. Those that only trade time for size are ignored.

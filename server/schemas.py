@@ -71,6 +71,7 @@ class CompressOptions(Options):
     )
     coding: Coding = Field(Coding("auto"), description="`auto` chooses by the picture.")
     drop_hidden: bool = Field(False, description="Let the encoder choose the colours under alpha 0.")
+    keep_depth: bool = Field(False, description="Keep 9 to 16 bits a sample, and HDR, in a lossy file.")
     reversible: bool = Field(False, description="Keep a file of any kind byte for byte.")
     texture: bool = Field(True, description="`false` makes a file that is shown without synthetic grain.")
 

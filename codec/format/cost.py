@@ -61,11 +61,12 @@ def to_encode(
     coding: str,
     max_error: int | None,
     drop_hidden: bool,
+    keep_depth: bool = False,
 ) -> int:
     """For reading a picture of this shape, and making a file of it."""
     check_dimensions(shape.width, shape.height, settings.max_pixels)
     handle, bound = model.handle if model else None, -1 if max_error is None else max_error
-    coded = shape._replace(maximum=255) if max_error is None else shape
+    coded = shape._replace(maximum=255) if max_error is None and not keep_depth else shape
     library = _core.memory_to_encode(coded, drop_hidden, handle, CODINGS.index(coding), bound, settings)
     # A turned picture is copied once more, so that its rows are rows.
     return max(_READING_COPIES * shape.size, coded.size + library)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from isthmus import _core
@@ -15,6 +16,8 @@ from isthmus.system.notices import notify
 
 if TYPE_CHECKING:
     import numpy as np
+
+    Shown = Callable[[np.ndarray], np.ndarray]  # from deep samples to the 8-bit ones that look like them
 
 CODINGS = ("auto", "photo", "graphics")  # in the order of IsthmusContent
 
@@ -35,6 +38,7 @@ class Encoder:
         palette: bytes = b"",
         as_rgb: bool = False,
         drop_hidden: bool = False,
+        is_linear: bool = False,
         settings: Settings | None = None,
     ) -> None:
         """`samples` is [height, width, channels]."""
@@ -45,6 +49,7 @@ class Encoder:
             palette,
             as_rgb,
             drop_hidden,
+            is_linear,
             (metadata or Metadata()).to_fields(),
             self._settings,
         )
@@ -77,12 +82,16 @@ class Encoder:
             notify(f"the picture needs {len(file):,} bytes as graphics, so it was coded as a photograph")
         return fitted
 
-    def encode_to_score(self, model: Model | None, target: float, coding: str) -> bytes:
-        """`model` is None only for the graphics coding."""
+    def encode_to_score(
+        self, model: Model | None, target: float, coding: str, shown: Shown | None = None
+    ) -> bytes:
+        """`model` is None only for the graphics coding. Deep samples are scored as `shown`."""
         graphics = b""
         if self._is_graphics(model, coding):
             graphics, score = rate_control.lowest_quality(
-                lambda quality: self._scored(self.encode(None, coding="graphics", quality=quality), None),
+                lambda quality: self._scored(
+                    self.encode(None, coding="graphics", quality=quality), None, shown
+                ),
                 target,
             )
             # An exact one stays, as a mask must. Otherwise a photograph's coding may use the score to spare.
@@ -90,7 +99,7 @@ class Encoder:
                 return graphics
         assert model
         photo, _ = rate_control.reach(
-            lambda step: self._scored(self.encode_at_step(model, step), model),
+            lambda step: self._scored(self.encode_at_step(model, step), model, shown),
             target,
             steps=range(_core.MAX_STEP + 1),
             first=model.step_for(target),
@@ -106,13 +115,16 @@ class Encoder:
             self._handle, model.handle, CODINGS.index(coding), 75, -1, -1
         )
 
-    def _scored(self, data: bytes, model: Model | None) -> tuple[bytes, float]:
+    def _scored(self, data: bytes, model: Model | None, shown: Shown | None) -> tuple[bytes, float]:
         from isthmus.format.score import ssimulacra2
 
         file = container.File(data, settings=self._settings)
         if file.header.max_error == 0:
             return data, 100
-        return data, ssimulacra2(self._samples, decoding.decode(file, model, 1).to_array(), self._settings)
+        original, decoded = self._samples, decoding.decode(file, model, 1).to_array()
+        if shown:
+            original, decoded = shown(original), shown(decoded.reshape(original.shape))
+        return data, ssimulacra2(original, decoded, self._settings)
 
     def _photo_of_size(self, model: Model, budget: int) -> bytes:
         fixed = _core.overhead(self._handle)

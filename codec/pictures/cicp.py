@@ -25,7 +25,7 @@ GAMMAS: dict[int, float | None] = {4: 1 / 2.2, 5: 1 / 2.8, 8: 1.0, 17: 1 / 2.6}
 GAMMAS |= dict.fromkeys((1, 2, 6, 7, 11, 13, 14, 15))
 PQ, HLG = 16, 18
 HDR_NAMES = {PQ: "PQ", HLG: "HLG"}
-UNSPECIFIED, LINEAR = 2, 8
+UNSPECIFIED, LINEAR, SRGB = 2, 8, 13
 
 _REFERENCE_WHITE = 203  # cd/m², of paper in an HDR picture (ITU-R BT.2408)
 _HLG_PEAK, _HLG_SYSTEM_GAMMA = 1000, 1.2

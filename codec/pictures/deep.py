@@ -49,11 +49,19 @@ def write(samples: np.ndarray, maximum: int, metadata: Metadata, format: str, th
 
 
 def resample(
-    samples: np.ndarray, maximum: int, size: tuple[int, int], box: tuple[float, float, float, float]
+    samples: np.ndarray,
+    maximum: int,
+    size: tuple[int, int],
+    box: tuple[float, float, float, float],
+    extend: bool = False,
 ) -> np.ndarray:
-    """As Pillow resizes 8 bits: by Lanczos, with colours weighed by their alpha."""
+    """As Pillow resizes 8 bits: by Lanczos, with colours weighed by their alpha.
+
+    To `extend` is to repeat the last row and column, which `box` may then reach into.
+    """
 
     def resized(plane: np.ndarray) -> np.ndarray:
+        plane = np.pad(plane, (0, 1), "edge") if extend else plane
         return np.asarray(Image.fromarray(plane).resize(size, Image.Resampling.LANCZOS, box))
 
     planes = np.moveaxis(samples, 2, 0)

@@ -143,11 +143,10 @@ class Rendition:
         if self.strip:
             decoded = replace(decoded, metadata=decoded.metadata.stripped())
         if decoded.maximum > 255:
-            from isthmus.pictures import deep
-
-            if self.format in deep.FORMATS and not self.compact:
-                return Delivered(self._write_deep(decoded, frame, threads), frame.size, FORMATS[self.format])
-            decoded = _in_eight_bits(decoded)
+            if self._keeps_depth():
+                written = self._write_deep(decoded, header, frame, threads)
+                return Delivered(written, frame.size, FORMATS[self.format])
+            decoded = in_eight_bits(decoded)
         image = decoded.to_image()
         if frame.size != image.size:
             image = thumbnails.resample(image, header, decoded.scale, frame)
@@ -213,21 +212,37 @@ class Rendition:
             notify(notice)
         return Delivered(written, image.size, FORMATS[format])
 
-    def _write_deep(self, decoded: Decoded, frame: Frame, threads: int) -> bytes:
-        from isthmus.pictures import deep
+    def _keeps_depth(self) -> bool:
+        from isthmus.pictures import deep, deep_avif
 
-        if self.quality is not None:
-            output.report_unused_quality(self.format)
+        if self.compact:
+            return False
+        if self.format == "avif" and not deep_avif.is_available():
+            notify("writing AVIF of 10 bits needs an extra: pip install 'isthmus[formats]'")
+            return False
+        return self.format in (*deep.FORMATS, "avif")
+
+    def _write_deep(self, decoded: Decoded, header: Header, frame: Frame, threads: int) -> bytes:
+        from isthmus.pictures import deep, deep_avif
+
         samples = decoded.to_array().reshape(decoded.height, decoded.width, -1)
         reductions: tuple[float, float] = decoded.scale, decoded.scale
         if frame.size != (decoded.width, decoded.height):
-            samples = deep.resample(samples, decoded.maximum, frame.size, frame.box_at(decoded.scale))
+            shift = thumbnails.level_shift(header, decoded.scale)
+            box = frame.box_at(decoded.scale, shift)
+            samples = deep.resample(samples, decoded.maximum, frame.size, box, extend=shift > 0)
             reductions = frame.reductions
         metadata = decoded.metadata
         if metadata.dpi:
             metadata = replace(
                 metadata, dpi=(metadata.dpi[0] / reductions[0], metadata.dpi[1] / reductions[1])
             )
+        if self.format == "avif":
+            if decoded.maximum > deep_avif.MAXIMUM:
+                notify(_reduction(decoded, deep_avif.MAXIMUM))
+            return deep_avif.write(samples, decoded.maximum, metadata, self.quality, threads)
+        if self.quality is not None:
+            output.report_unused_quality(self.format)
         return deep.write(samples, decoded.maximum, metadata, self.format, threads)
 
 
@@ -238,16 +253,21 @@ def decode(file: File, model: Model | None, scale: int, *, eight_bits: bool = Fa
 
         return stored_jpeg.decode(decoding.restore(file, model), file.header, scale)
     decoded = decoding.decode(file, model, scale)
-    return _in_eight_bits(decoded) if eight_bits and decoded.maximum > 255 else decoded
+    return in_eight_bits(decoded) if eight_bits and decoded.maximum > 255 else decoded
 
 
-def _in_eight_bits(decoded: Decoded) -> Decoded:
-    from isthmus.pictures.eight_bits import to_eight_bits
-
-    notify(
-        f"the picture's depth was reduced from {decoded.maximum.bit_length()}-bit to 8-bit; "
+def _reduction(decoded: Decoded, maximum: int) -> str:
+    before, after = decoded.maximum.bit_length(), maximum.bit_length()
+    return (
+        f"the picture's depth was reduced from {before}-bit to {after}-bit; "
         "PNG, TIFF, PPM and decompress_array keep every bit"
     )
+
+
+def in_eight_bits(decoded: Decoded) -> Decoded:
+    from isthmus.pictures.eight_bits import to_eight_bits
+
+    notify(_reduction(decoded, 255))
     samples = decoded.to_array().reshape(decoded.height, decoded.width, -1)
     samples, metadata = to_eight_bits(samples, decoded.maximum, decoded.metadata)
     return replace(decoded, samples=bytearray(samples.data), maximum=255, metadata=metadata)

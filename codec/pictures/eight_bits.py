@@ -9,7 +9,7 @@ import numpy as np
 from isthmus.format.metadata import Metadata
 from isthmus.pictures import cicp, icc
 from isthmus.pictures.bands import map_bands
-from isthmus.system.notices import notify
+from isthmus.system.notices import collect_notices, notify
 
 # Where the middle sample gives more light than this (a gamma under 1.47), 8 bits leave steps in the shadows.
 _NEARLY_LINEAR = 0.36
@@ -43,6 +43,47 @@ def to_eight_bits(samples: np.ndarray, maximum: int, metadata: Metadata) -> tupl
     elif maximum == 255 and signal is levels:
         return samples.astype(np.uint8, copy=False), metadata
     return _convert(samples, levels, _lookup(signal)), metadata
+
+
+def viewer(maximum: int, metadata: Metadata) -> Callable[[np.ndarray], np.ndarray]:
+    """`to_eight_bits` for samples that are only to be looked at, so with no notice."""
+
+    def shown(samples: np.ndarray) -> np.ndarray:
+        with collect_notices():
+            return to_eight_bits(samples, maximum, metadata)[0]
+
+    return shown
+
+
+def to_fewer_bits(
+    samples: np.ndarray, maximum: int, metadata: Metadata, white: int
+) -> tuple[np.ndarray, Metadata]:
+    """From deep samples to uint16 of the full range up to `white`. Linear light gets sRGB's curve."""
+    codes = _code_points(metadata)
+    levels = np.arange(maximum + 1) / maximum
+    signal = cicp.widen(levels, maximum) if codes and not codes[3] else levels
+    if codes and codes[1] == cicp.LINEAR:
+        signal, metadata = cicp.srgb_signal(signal), replace(metadata, cicp=(codes[0], cicp.SRGB, 0, 1))
+    elif codes:
+        metadata = replace(metadata, cicp=(codes[0], codes[1], 0, 1))
+    elif _is_nearly_linear(metadata):
+        signal = cicp.srgb_signal(_light(metadata, signal))
+        profile = _profile_with_srgb_curve(metadata, samples.shape[2] < 3)
+        metadata = replace(metadata, icc_profile=profile, gamma=None, chromaticity=None, cicp=None)
+    else:
+        metadata = replace(metadata, cicp=None)
+    return _convert(samples, levels, _lookup(signal, white), white), metadata
+
+
+def with_code_points(metadata: Metadata) -> Metadata:
+    """With those of HDR in their own place, if only its profile gave them."""
+    return replace(metadata, cicp=_code_points(metadata) or metadata.cicp)
+
+
+def is_linear(metadata: Metadata) -> bool:
+    """Whether samples are in proportion to light, or nearly."""
+    codes = _code_points(metadata)
+    return codes[1] == cicp.LINEAR if codes else _is_nearly_linear(metadata)
 
 
 def needs_every_bit(metadata: Metadata) -> bool:
@@ -84,8 +125,8 @@ def _profile_with_srgb_curve(metadata: Metadata, grey: bool) -> bytes:
     return b""
 
 
-def _lookup(signal: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    table = np.rint(signal * 255).astype(np.uint8)
+def _lookup(signal: np.ndarray, white: int = 255) -> Callable[[np.ndarray], np.ndarray]:
+    table = np.rint(signal * white).astype(np.min_scalar_type(white))
     return lambda indices: table.take(indices, mode="clip")
 
 
@@ -110,11 +151,11 @@ def _tone_mapper(
 
 
 def _convert(
-    samples: np.ndarray, levels: np.ndarray, colour: Callable[[np.ndarray], np.ndarray]
+    samples: np.ndarray, levels: np.ndarray, colour: Callable[[np.ndarray], np.ndarray], white: int = 255
 ) -> np.ndarray:
-    channels, alpha = samples.shape[2], _lookup(levels)
+    channels, alpha, dtype = samples.shape[2], _lookup(levels, white), np.min_scalar_type(white)
     if channels % 2:
-        return map_bands(colour, samples, channels, np.uint8)
+        return map_bands(colour, samples, channels, dtype)
     return map_bands(
-        lambda band: np.dstack([colour(band[..., :-1]), alpha(band[..., -1])]), samples, channels, np.uint8
+        lambda band: np.dstack([colour(band[..., :-1]), alpha(band[..., -1])]), samples, channels, dtype
     )

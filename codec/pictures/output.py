@@ -86,13 +86,9 @@ def render(
     if format not in FORMATS:
         raise OptionError(f"format must be one of {', '.join(FORMATS)}, not {format!r}")
     target = FORMATS[format]
-    if max(image.size) > target.max_side:
-        raise LimitError(
-            f"the picture is {image.width}x{image.height}, and {target.title} holds at most "
-            f"{target.max_side:,} pixels a side; use PNG"
-        )
+    check_size(image.size, format)
     metadata = Metadata.from_info(image.info)
-    options = _options(format, quality, compact, full_chroma)
+    options = writer_options(format, quality, compact, full_chroma)
     if format == "png":
         if compact:
             return _pillows_png(image, metadata)
@@ -111,7 +107,7 @@ def render(
         flat = Image.new(image.mode[:-1], image.size, "white")
         flat.paste(image, mask=image)
         image = flat
-    metadata = _what_fits(replace(metadata, icc_profile=profile, gamma=None, chromaticity=None), format)
+    metadata = what_fits(replace(metadata, icc_profile=profile, gamma=None, chromaticity=None), format)
     options = options | {"icc_profile": None, "comment": b""} | replace(metadata, notes=()).to_info()
     if format == "avif":
         options["max_threads"] = max(2, thread_count(threads))  # libaom's bytes differ on one thread alone
@@ -126,6 +122,15 @@ def render(
     return notes.into_jpeg(file.getvalue(), metadata) if format == "jpeg" else file.getvalue()
 
 
+def check_size(size: tuple[int, int], format: str) -> None:
+    target = FORMATS[format]
+    if max(size) > target.max_side:
+        raise LimitError(
+            f"the picture is {size[0]}x{size[1]}, and {target.title} holds at most "
+            f"{target.max_side:,} pixels a side; use PNG"
+        )
+
+
 def without_palette(image: Image.Image) -> Image.Image:
     return image.convert("RGBA" if image.has_transparency_data else "RGB") if image.mode == "P" else image
 
@@ -134,7 +139,9 @@ def report_unused_quality(format: str) -> None:
     notify(f"{FORMATS[format].title} is lossless, so the quality has no effect")
 
 
-def _options(format: str, quality: int | None, compact: bool, full_chroma: bool) -> dict[str, Any]:
+def writer_options(
+    format: str, quality: int | None, compact: bool = False, full_chroma: bool = False
+) -> dict[str, Any]:
     options = FORMATS[format].options
     if quality is None:
         return options | {"method": 4, "quality": 50} if compact and format == "webp" else options
@@ -173,14 +180,22 @@ def _without_code_points(image: Image.Image, metadata: Metadata) -> tuple[Image.
     return Image.frombytes(image.mode, image.size, samples.data), metadata
 
 
+def declared_profile(metadata: Metadata, *, grey: bool) -> bytes:
+    """Its own, or the one that its gamma and chromaticity stand for. It is empty for sRGB."""
+    from isthmus.pictures import icc
+
+    if not metadata.icc_profile and (metadata.gamma or metadata.chromaticity):
+        with suppress(ValueError):  # Viewers ignore such numbers too.
+            return icc.make_profile(metadata.gamma, metadata.chromaticity, grey=grey)
+    return metadata.icc_profile
+
+
 def carry_colour(image: Image.Image, metadata: Metadata, target: Format) -> tuple[Image.Image, bytes]:
     """The image and the profile to write. Where the profile cannot go along, it is applied."""
     from isthmus.pictures import icc
 
-    mode, profile = "L" if image.mode in ("L", "LA") else "RGB", metadata.icc_profile
-    if not profile and (metadata.gamma or metadata.chromaticity):
-        with suppress(ValueError):  # Viewers ignore such numbers too.
-            profile = icc.make_profile(metadata.gamma, metadata.chromaticity, grey=mode == "L")
+    mode = "L" if image.mode in ("L", "LA") else "RGB"
+    profile = declared_profile(metadata, grey=mode == "L")
     if profile and icc.mode_of(profile) != mode:
         notify("the ICC profile is unusable, and was dropped")
         return image, b""
@@ -193,7 +208,7 @@ def carry_colour(image: Image.Image, metadata: Metadata, target: Format) -> tupl
     return converted, b""
 
 
-def _what_fits(metadata: Metadata, format: str) -> Metadata:
+def what_fits(metadata: Metadata, format: str) -> Metadata:
     target = FORMATS[format]
 
     def kept(name: str, block: bytes, jpeg_limit: int) -> bytes:

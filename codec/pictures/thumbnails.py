@@ -1,5 +1,6 @@
 """Making a picture smaller, from the photo coding's coarse levels where they give the same result."""
 
+from dataclasses import replace
 from typing import Any
 
 from PIL import Image, ImageStat
@@ -52,7 +53,7 @@ def has_thin_border(decoded: Decoded, frame: Frame) -> bool:
 
     A level's samples may stop short of the other two sides.
     """
-    image = decoded.to_image()
+    image = (_scaled_to_bytes(decoded) if decoded.maximum > 255 else decoded).to_image()
     rows, columns = min(_BORDER_LINES, image.height), min(_BORDER_LINES, image.width)
     top = image.resize((1, rows), Image.Resampling.BOX, (0, 0, image.width, rows))
     left = image.resize((columns, 1), Image.Resampling.BOX, (0, 0, columns, image.height))
@@ -67,13 +68,21 @@ def resample(image: Image.Image, header: Header, scale: int, frame: Frame) -> Im
         across, down = frame.reductions
         info["dpi"] = (dpi[0] * scale / across, dpi[1] * scale / down)
 
-    source, shift = without_palette(image), 0.0
-    if scale > 1 and _has_plain_levels(header):
-        # A level's sample is centred on the first pixel of its block, not on the block.
-        source, shift = _extended(source), (1 - 1 / scale) / 2
+    source, shift = without_palette(image), level_shift(header, scale)
+    source = _extended(source) if shift else source
     result = source.resize(frame.size, Image.Resampling.LANCZOS, frame.box_at(scale, shift))
     result.info = info
     return result
+
+
+def level_shift(header: Header, scale: int) -> float:
+    """In samples. A level's is centred on the first pixel of its block, not on the block."""
+    return (1 - 1 / scale) / 2 if _has_plain_levels(header) else 0
+
+
+def _scaled_to_bytes(decoded: Decoded) -> Decoded:
+    samples = decoded.to_array() // (decoded.maximum // 256 + 1)
+    return replace(decoded, samples=bytearray(samples.astype("u1").data), maximum=255)
 
 
 def _has_plain_levels(header: Header) -> bool:

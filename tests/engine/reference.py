@@ -51,14 +51,17 @@ def inverse_wavelet(planes):
     return planes
 
 
-def to_pixels(planes, axes, step, level):
+def to_pixels(planes, axes, step, level, maximum=255, linear=False):
     mantissa, octave = 256 + step % 256, step >> 8
     sums = sum(
         (np.clip(plane.astype(np.int64) >> level, -(2**17), 2**17)[..., None] * rounded(mantissa * axis, 11))
         >> 2
         for plane, axis in zip(planes, axes[:, : len(planes)].astype(np.int64), strict=False)
     )
-    return np.clip(rounded(sums, 20 - octave) + 128, 0, 255).astype(np.uint8)
+    if maximum == 255:
+        return np.clip(rounded(sums, 20 - octave) + 128, 0, 255).astype(np.uint8)
+    shades, power = np.clip(rounded(sums, 12 - octave) + 32768, 0, 65280), 2 if linear else 1
+    return ((shades**power * maximum + 65280**power // 2) // 65280**power).astype(np.uint16)
 
 
 def slopes(contrast):
@@ -201,7 +204,7 @@ class Decoder:
         cdfs = np.split(tensors["tables/cdfs"], np.cumsum(counts + 1)[:-1])
         self.tables = [(cdf.tolist(), int(offset)) for cdf, offset in zip(cdfs, offsets, strict=True)]
 
-    def decode(self, segments, width, height, channels, last_level=0):
+    def decode(self, segments, width, height, channels, last_level=0, maximum=255, linear=False):
         sides = [np.array([height, width]) * 2]
         for _ in range(5):
             sides.append(-(-sides[-1] // 8) * 4)
@@ -219,7 +222,7 @@ class Decoder:
             result = inverse_wavelet(planes)
         if not last_level:
             self.run(self.model["post_filter"], result, 2, state, None)
-        pixels = to_pixels(result, self.tensors["colour_axes"], self.step, last_level)
+        pixels = to_pixels(result, self.tensors["colour_axes"], self.step, last_level, maximum, linear)
         return pixels[: -(-height >> last_level), : -(-width >> last_level)]
 
     def streams(self, segment, rows, cells, level):

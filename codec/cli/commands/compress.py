@@ -75,6 +75,7 @@ _EXCLUSIVE = (
     "--coding", type=click.Choice(CODINGS), default="auto", show_default=True, help="The kind of picture."
 )
 @click.option("--drop-hidden", is_flag=True, help="Let the encoder choose the colours under alpha 0.")
+@click.option("--keep-depth", is_flag=True, help="Keep 9 to 16 bits a sample, and HDR, in a lossy file.")
 @click.option(
     "--tune",
     type=click.Choice(["perceptual", "psnr"]),

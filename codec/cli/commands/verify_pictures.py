@@ -150,6 +150,11 @@ def _check_samples(decoded: Decoded, picture: Picture, bound: int) -> None:
 def _check_likeness(decoded: Decoded, picture: Picture) -> None:
     from PIL import Image, ImageChops, ImageStat
 
+    from isthmus.pictures.delivery import in_eight_bits
+
+    if decoded.maximum > 255:
+        with collect_notices():
+            decoded = in_eight_bits(decoded)
     samples = picture.samples
     images = decoded.to_image(), Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples)
     small = [image.convert("RGB").resize((_LIKENESS_SIDE,) * 2, Image.Resampling.BOX) for image in images]

@@ -257,12 +257,14 @@ ISTHMUS_API void isthmus_decoder_close(IsthmusDecoder *decoder);
 typedef enum { ISTHMUS_AUTO, ISTHMUS_PHOTO, ISTHMUS_GRAPHICS } IsthmusContent;
 
 typedef struct {
-    IsthmusPicture picture; /* upright. More than 8 bits need a `max_error`. */
+    IsthmusPicture picture; /* upright. More than 8 bits need a `max_error`, or `keep_depth`. */
     IsthmusMetadata metadata;
     IsthmusBytes palette; /* up to 256 RGBA entries: the picture is then their indices, and is kept exactly */
     int as_rgb;           /* a grey picture decodes as RGB */
     int drop_hidden;      /* the encoder may choose the colours under alpha 0 */
-    uint64_t reserved[16];
+    int keep_depth;       /* a lossy file may have more than 8 bits */
+    int is_linear; /* such samples are in proportion to light, or nearly, so shadows need finer steps */
+    uint64_t reserved[15];
 } IsthmusSource;
 
 typedef struct {

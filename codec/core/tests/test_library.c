@@ -228,6 +228,22 @@ static void a_caller_may_widen_the_picture_and_is_refused_one_that_does_not_fit(
     free(source.picture.samples);
 }
 
+static void a_deep_picture_is_lossy_only_on_request(void) {
+    IsthmusSource source = {.picture = test_picture(40, 30, 3, 1023)};
+    for (; source.keep_depth <= 1; source.keep_depth++) {
+        IsthmusEncoder *encoder;
+        IsthmusBytes file;
+        IsthmusInfo info;
+        CHECK(!isthmus_encoder_open(&encoder, &source, NULL, NULL));
+        CHECK(isthmus_encode(encoder, NULL, &file, NULL) ==
+              (source.keep_depth ? ISTHMUS_OK : ISTHMUS_BAD_ARGUMENT));
+        if (source.keep_depth)
+            CHECK(!isthmus_read_header(&info, file.data, file.size, NULL) && info.maximum > 255);
+        isthmus_encoder_close(encoder);
+    }
+    free(source.picture.samples);
+}
+
 static void the_score_falls_as_the_error_grows(void) {
     const IsthmusPicture original = test_picture(64, 48, 3, 255), changed = test_picture(64, 48, 3, 255);
     uint8_t *samples = changed.samples;
@@ -251,6 +267,7 @@ int main(int count, char **words) {
         any_refused_allocation_or_cancellation_ends_the_call_and_leaks_nothing(CASES + i);
     a_model_that_runs_out_of_memory_leaks_nothing();
     the_score_falls_as_the_error_grows();
+    a_deep_picture_is_lossy_only_on_request();
     a_caller_may_widen_the_picture_and_is_refused_one_that_does_not_fit();
     return 0;
 }

@@ -65,7 +65,7 @@ static void decoding_stays_within_its_estimate(const Case *of, const IsthmusMode
 static void both_ways_stay_within_their_estimates(const Case *of, const IsthmusModel *model) {
     Meter meter = {0};
     IsthmusSettings settings = metered_settings(&meter, 1);
-    const IsthmusSource source = {.picture = noise_for(of)};
+    const IsthmusSource source = {.picture = noise_for(of), .keep_depth = 1};
     const IsthmusOptions options = {of->content, 100, -1, of->max_error, .model = model};
     IsthmusEncoder *encoder;
     IsthmusBytes file;
@@ -99,6 +99,8 @@ static void each_model_stays_within_its_estimates(const char *name, int side) {
     } else if (strcmp(tune, "jpeg")) {
         both_ways_stay_within_their_estimates(&(Case){side, side, 3, 255, ISTHMUS_PHOTO, -1}, model);
         both_ways_stay_within_their_estimates(&(Case){8 * side, 9, 2, 255, ISTHMUS_AUTO, -1}, model);
+        both_ways_stay_within_their_estimates(&(Case){side / 2, side / 2, 4, 65535, ISTHMUS_PHOTO, -1},
+                                              model);
     }
     isthmus_model_close(model);
 }

@@ -42,6 +42,11 @@ class Picture:
     palette: bytes = b""  # RGBA, four bytes an entry; `samples` then holds indices
 
     @property
+    def is_linear(self) -> bool:
+        """Whether it is deep, and its samples are in proportion to light, or nearly."""
+        return self.maximum > 255 and eight_bits.is_linear(self.metadata)
+
+    @property
     def colour(self) -> np.ndarray:
         return self.samples if self.alpha is None else self.samples[..., :-1]
 
@@ -52,14 +57,21 @@ class Picture:
 
 
 def read(
-    source: Source, *, max_pixels: int = MAX_PIXELS, strip: bool = False, exact: bool = False
+    source: Source,
+    *,
+    max_pixels: int = MAX_PIXELS,
+    strip: bool = False,
+    exact: bool = False,
+    keep_depth: bool = False,
 ) -> Picture:
     """8-bit samples or, if `exact`, the source's own. The caller's image or array is not changed.
+
+    With `keep_depth`, samples of 9 to 16 bits stay as they are, and so does their colour space.
 
     What cannot be kept of the picture is a notice, or an UnsupportedFormatError if `exact`. The metadata
     of an exact picture records its origin, and whether anything beside it was stripped or lost.
     """
-    request, source = Request(max_pixels, exact, strip), load(source)
+    request, source = Request(max_pixels, exact, strip, keep_depth), load(source)
     with collect_notices() as notices:
         if isinstance(source, bytes):
             name, decoded = identify_picture(source), files.decode(source, request)
@@ -68,7 +80,7 @@ def read(
         else:
             name, decoded = "", given.from_array(source, max_pixels)
         del source
-        picture = _picture(decoded, tags.settle(decoded, name, request), exact)
+        picture = _picture(decoded, tags.settle(decoded, name, request), request)
     for notice in notices:
         notify(notice)
     origin = Origin(name, decoded.facts | ({DROPPED: ""} if notices else {}))
@@ -82,7 +94,7 @@ def show(data: bytes, max_pixels: int) -> Picture:
         decoded = files.decode(data, request)
         orientation = tags.settle(decoded, "", request)
     decoded.losses.clear()
-    return _picture(decoded, orientation, exact=False)
+    return _picture(decoded, orientation, request)
 
 
 def describe_png(data: bytes) -> tuple[Metadata, int]:
@@ -131,16 +143,20 @@ def _report(decoded: Decoded, exact: bool) -> None:
         notify(notice)
 
 
-def _picture(decoded: Decoded, orientation: int, exact: bool) -> Picture:
-    samples.normalise(decoded, exact)
+def _picture(decoded: Decoded, orientation: int, request: Request) -> Picture:
+    exact, keep_depth = request.exact, request.keep_depth and not decoded.model  # CMYK and Lab get 8 bits
+    samples.normalise(decoded, exact, keep_depth)
     _report(decoded, exact)
     if not exact:
         colour.to_rgb(decoded)
-        decoded.samples, decoded.metadata = eight_bits.to_eight_bits(
-            decoded.samples, decoded.maximum, decoded.metadata
-        )
-        decoded.maximum = 255
-        if decoded.samples.shape[2] % 2 == 0 and decoded.samples[..., -1].min() == 255:
+        if keep_depth and decoded.maximum > 255:
+            decoded.metadata = eight_bits.with_code_points(decoded.metadata)
+        else:
+            decoded.samples, decoded.metadata = eight_bits.to_eight_bits(
+                decoded.samples, decoded.maximum, decoded.metadata
+            )
+            decoded.maximum = 255
+        if decoded.samples.shape[2] % 2 == 0 and decoded.samples[..., -1].min() == decoded.maximum:
             decoded.samples = decoded.samples[..., :-1]
     elif decoded.maximum < 255:  # Spread as viewers show them; no two values meet.
         decoded.facts[WHITE] = str(decoded.maximum)

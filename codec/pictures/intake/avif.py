@@ -29,9 +29,9 @@ class File(heif.File):
         check_dimensions(*image.size, request.max_pixels)
         metadata, bits = Metadata.from_info(image.info), self.sequence.bits
         metadata = replace(metadata, cicp=self.code_points(bool(metadata.icc_profile)))
-        needs_depth = bits > 8 and (request.exact or eight_bits.needs_every_bit(metadata))
+        needs_depth = bits > 8 and (request.wants_every_bit or eight_bits.needs_every_bit(metadata))
         # Unlike linear light, HDR's curves give a fair picture from 8 bits.
-        can_do_without = not request.exact and metadata.cicp and metadata.cicp[1] in cicp.HDR_NAMES
+        can_do_without = not request.wants_every_bit and metadata.cicp and metadata.cicp[1] in cicp.HDR_NAMES
         if needs_depth and (not can_do_without or find_spec("imagecodecs")):
             codecs = extras.need("imagecodecs", f"all {bits} bits of an AVIF")
             decoded = Decoded(np.atleast_3d(codecs.avif_decode(self.data, index=0)), maximum=(1 << bits) - 1)

@@ -12,6 +12,11 @@ class Request(NamedTuple):
     max_pixels: int
     exact: bool = False
     strip: bool = False
+    keep_depth: bool = False
+
+    @property
+    def wants_every_bit(self) -> bool:
+        return self.exact or self.keep_depth
 
 
 class Loss(NamedTuple):

@@ -71,7 +71,7 @@ class File:
         is_apple = any(name == b"CgBI" for name, _, _ in self._chunks)
         decoded.samples = samples = self._decode(b"\x78\x01" + stream if is_apple else stream)
         whole = self._bits == 16 and (
-            request.exact or decoded.key or eight_bits.needs_every_bit(decoded.metadata)
+            request.wants_every_bit or decoded.key or eight_bits.needs_every_bit(decoded.metadata)
         )
         if self._type == _GREY:
             decoded.maximum = (1 << self._bits) - 1

@@ -12,7 +12,7 @@ _STEPS = {2: (1, -1), 3: (-1, -1), 4: (-1, 1), 5: (1, 1), 6: (-1, 1), 7: (-1, -1
 _TURN_ROWS = 64  # so many stay in cache while their columns become rows
 
 
-def normalise(decoded: Decoded, exact: bool) -> None:
+def normalise(decoded: Decoded, exact: bool, keep_depth: bool = False) -> None:
     """Afterwards the samples are uint8 or uint16, and a palette remains only if `exact`."""
     if decoded.palette is not None:
         decoded.palette = palette.covering(decoded.palette, int(decoded.samples[..., 0].max()))
@@ -25,9 +25,9 @@ def normalise(decoded: Decoded, exact: bool) -> None:
                 None,
             )
     elif decoded.samples.dtype.kind == "f":
-        _from_floats(decoded)
+        _from_floats(decoded, 16 if keep_depth else 8)
     else:
-        _from_integers(decoded, exact)
+        _from_integers(decoded, exact or keep_depth)
     if decoded.key is not None:
         key, dtype = decoded.key, decoded.samples.dtype
 
@@ -55,10 +55,12 @@ def upright(samples: np.ndarray, orientation: int) -> np.ndarray:
     return turned.view(samples.dtype).reshape(*turned.shape, -1)
 
 
-def _from_floats(decoded: Decoded) -> None:
+def _from_floats(decoded: Decoded, kept_bits: int) -> None:
     # Arithmetic on floats overshoots a little. Less than half a level rounds back in.
     _checked_range(decoded.samples, 1, slack=0.49 / 255)
-    decoded.losses.append(Loss("the picture's samples are floating-point", _reduced_from("floating-point")))
+    decoded.losses.append(
+        Loss("the picture's samples are floating-point", _reduced("floating-point", kept_bits))
+    )
     decoded.maximum = 65535
     decoded.samples = map_bands(
         lambda band: np.rint(np.clip(band.astype(np.float32), 0, 1) * 65535),
@@ -68,7 +70,7 @@ def _from_floats(decoded: Decoded) -> None:
     )
 
 
-def _from_integers(decoded: Decoded, exact: bool) -> None:
+def _from_integers(decoded: Decoded, wants_every_bit: bool) -> None:
     maximum, held = decoded.maximum, decoded.maximum.bit_length()
     bits, advice = decoded.bits or held, ""
     if decoded.samples.dtype != np.uint8 or maximum < 255:
@@ -81,9 +83,10 @@ def _from_integers(decoded: Decoded, exact: bool) -> None:
                 if high <= 255
                 else "Scale them to the whole range first"
             )
-    if bits > held if exact else bits > 8:
+    kept_bits = held if wants_every_bit else 8
+    if bits > kept_bits:
         cause = f"the picture's {bits}-bit samples can be read here only as {held}-bit"
-        decoded.losses.append(Loss(cause, _reduced_from(f"{bits}-bit") + advice))
+        decoded.losses.append(Loss(cause, _reduced(f"{bits}-bit", kept_bits) + advice))
 
 
 def _checked_range(samples: np.ndarray, white: int, slack: float = 0) -> tuple[float, float]:
@@ -96,8 +99,8 @@ def _checked_range(samples: np.ndarray, white: int, slack: float = 0) -> tuple[f
     return low, high
 
 
-def _reduced_from(depth: str) -> str:
-    return f"the picture's depth was reduced from {depth} to 8-bit"
+def _reduced(depth: str, bits: int) -> str:
+    return f"the picture's depth was reduced from {depth} to {bits}-bit"
 
 
 def _divide_by_alpha(decoded: Decoded) -> None:

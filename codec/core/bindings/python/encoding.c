@@ -22,12 +22,13 @@ static void close_encoder(PyObject *capsule) {
 }
 
 static int start_encoder(Owner *owner, PyObject *args) {
-    IsthmusSource source = {0};
+    IsthmusSource source = {.keep_depth = 1}; /* intake has reduced any other picture */
     PyObject *samples, *metadata, *settings;
     int maximum;
     Host *host = &owner->host;
-    if (!PyArg_ParseTuple(args, "OiO&ppO!O!", &samples, &maximum, to_bytes, &source.palette, &source.as_rgb,
-                          &source.drop_hidden, &PyTuple_Type, &metadata, &PyTuple_Type, &settings))
+    if (!PyArg_ParseTuple(args, "OiO&pppO!O!", &samples, &maximum, to_bytes, &source.palette, &source.as_rgb,
+                          &source.drop_hidden, &source.is_linear, &PyTuple_Type, &metadata, &PyTuple_Type,
+                          &settings))
         return 0;
     if (!to_metadata(metadata, &source.metadata, &owner->notes)) return 0;
     if (!start_host(host, settings)) return 0;
@@ -127,7 +128,7 @@ static PyObject *store_jpeg(PyObject *self, PyObject *args) {
 }
 
 static PyObject *memory_to_encode(PyObject *self, PyObject *args) {
-    IsthmusSource source = {0};
+    IsthmusSource source = {.keep_depth = 1};
     IsthmusPicture *shape = &source.picture;
     IsthmusOptions options;
     isthmus_default_options(&options);

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "api/depth.h"
 #include "api/trial.h"
 
 enum { FEW_COLOURS = 16, MOST_EXACT_COLOURS = 256 };
@@ -72,9 +73,10 @@ IsthmusCoding isth_learned_coding(const IsthmusSource *source, const IsthmusOpti
 int isth_choose(const Context *context, const IsthmusSource *source, int colours,
                 const IsthmusOptions *options, const IsthmusModel *model, Choice *choice) {
     const Picture *picture = &source->picture;
-    const int bound = source->palette.size      ? 0
-                      : options->max_error >= 0 ? options->max_error
-                                                : isth_bound_for(options->quality);
+    const int bound = source->palette.size ? 0
+                      : options->max_error >= 0
+                          ? options->max_error
+                          : isth_bound_at_depth(isth_bound_for(options->quality), picture);
     *choice = (Choice){isth_learned_coding(source, options), bound};
     if (options->content == ISTHMUS_PHOTO || (options->content == ISTHMUS_AUTO && options->step >= 0))
         return 1;

@@ -29,8 +29,8 @@ static void load_row(const Parts *parts, int y, Pixel *RESTRICT pixels) {
     for (ptrdiff_t x = 0; x < coded.width; x++)
         pixels[x][ALPHA] =
             (uint16_t)(holder ? sample_at(holder, row, (x + 1) * holder->channels - 1) : coded.maximum);
-    for (ptrdiff_t x = 0; parts->hidden.size && x < coded.width; x++)
-        for (int i = RED; !pixels[x][ALPHA] && i < ALPHA; i++) pixels[x][i] = parts->hidden.data[i % colours];
+    for (ptrdiff_t x = 0; parts->hides && x < coded.width; x++)
+        for (int i = RED; !pixels[x][ALPHA] && i < ALPHA; i++) pixels[x][i] = parts->hidden[i % colours];
 }
 
 /* Colours are weighted by alpha, so that hidden ones leave no halo. */

@@ -46,11 +46,12 @@ static int describe_parts(const Context *context, const Container *container, Is
             return isth_malformed(&(Reader){context, info->palette, "palette"});
     }
     const int segments = container->segment_count;
-    if (info->coding == ISTHMUS_CODING_PHOTO)
+    if (!maximum && isth_lists_chunk(container, CHUNK_MAXIMUM))
+        info->finest_scale = 0;
+    else if (info->coding == ISTHMUS_CODING_PHOTO)
         info->finest_scale = segments ? 1 << (SEGMENTS - segments) : 0;
     else
-        info->finest_scale = segments == SEGMENTS && (palette || !info->has_palette) &&
-                             (maximum || !isth_lists_chunk(container, CHUNK_MAXIMUM));
+        info->finest_scale = segments == SEGMENTS && (palette || !info->has_palette);
     if (has_alpha(info->channels))
         info->finest_alpha_scale = container->header.coding == ISTHMUS_CODING_GRAPHICS || info->has_palette
                                        ? info->finest_scale
@@ -151,7 +152,11 @@ static int read_hidden_colour(const Context *context, const Container *container
     const Chunk *chunk = isth_find_chunk(container, CHUNK_HIDDEN_COLOUR);
     if (!chunk || container->header.coding != ISTHMUS_CODING_PHOTO) return 1;
     Reader reader = {context, chunk->payload, "hidden colour"};
-    parts->hidden = isth_read_bytes(&reader, (uint64_t)parts->coded.channels);
+    parts->hides = 1;
+    for (int i = 0; i < parts->coded.channels; i++) {
+        parts->hidden[i] = (uint16_t)isth_read_integer(&reader, sample_size(&parts->coded));
+        if (parts->hidden[i] > parts->coded.maximum) return isth_malformed(&reader);
+    }
     return read_to_end(&reader);
 }
 
@@ -209,7 +214,8 @@ static int decode_segments(const Context *context, const Plan *plan, const Pictu
     switch (container->header.coding) {
     case ISTHMUS_CODING_PHOTO:
         if (!isth_decode_photo(context, plan->model, container, level_of(plan->scale), coded)) return 0;
-        return plan->scale == 1 ? isth_paint_flat_areas(context, container, coded) : 1;
+        if (plan->scale > 1 || container->header.is_deep) return 1;
+        return isth_paint_flat_areas(context, container, coded);
     case ISTHMUS_CODING_LOSSLESS: return isth_decode_lossless(context, plan->model, last, bound, coded);
     default: return isth_decode_graphics(context, last, bound, coded);
     }

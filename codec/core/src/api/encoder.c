@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "api/choice.h"
+#include "api/depth.h"
 #include "api/encoding_memory.h"
 #include "api/hidden.h"
 #include "api/trial.h"
@@ -28,7 +29,7 @@ struct IsthmusEncoder {
     Container common;
     Prepared prepared[ISTHMUS_CODING_GRAPHICS + 1];
     IsthmusModel *defaults[LEARNED_CODINGS]; /* once they have been needed */
-    uint8_t maximum[2], hidden_colour[3];
+    uint8_t maximum[2];
     const uint8_t *file; /* the latest */
 };
 
@@ -119,10 +120,13 @@ static int fill_hidden(IsthmusEncoder *encoder, Prepared *prepared) {
     const Picture *picture = &encoder->source.picture;
     const Hidden hidden = isth_survey_hidden(picture);
     if (hidden.count < FEWEST_HIDDEN || (!hidden.is_one_colour && !encoder->source.drop_hidden)) return 1;
-    memcpy(encoder->hidden_colour, hidden.colour, sizeof hidden.colour);
-    if (!encoder->source.drop_hidden)
-        add_chunk(&prepared->container, CHUNK_HIDDEN_COLOUR, 0,
-                  (Bytes){encoder->hidden_colour, (size_t)prepared->colours});
+    if (!encoder->source.drop_hidden) {
+        Writer colour = {.context = &encoder->handle.context};
+        for (int i = 0; i < prepared->colours; i++)
+            isth_write_integer(&colour, (uint32_t)hidden.colour[i], sample_size(picture));
+        if (has_failed(colour.context)) return 0;
+        add_chunk(&prepared->container, CHUNK_HIDDEN_COLOUR, 0, written(&colour));
+    }
     return isth_fill_hidden(&encoder->handle.context, picture, &prepared->picture);
 }
 
@@ -138,9 +142,12 @@ static Prepared *prepare(IsthmusEncoder *encoder, IsthmusCoding coding) {
     const int holds_alpha = is_clear && coding == ISTHMUS_CODING_GRAPHICS;
     Prepared made = {encoder->common, *picture, coded_colours(encoder)};
     made.container.header.coding = coding;
+    made.container.header.is_linear = is_photo && isth_is_linear(&encoder->source);
     if (is_clear && !holds_alpha && !isth_add_alpha(context, &made.container, picture, is_photo)) return NULL;
     if (is_clear && is_photo && !fill_hidden(encoder, &made)) return NULL;
-    if (is_photo && !isth_add_flat_areas(context, &made.container, picture, made.colours)) return NULL;
+    if (is_photo && picture->maximum == 255 &&
+        !isth_add_flat_areas(context, &made.container, picture, made.colours))
+        return NULL;
     if (!is_photo) {
         Picture shown = *picture;
         int channels[4] = {0, 1, 2};
@@ -161,8 +168,9 @@ static int check_options(const Context *context, const IsthmusSource *source, co
                         : (unsigned)options->content > ISTHMUS_GRAPHICS                     ? "content"
                                                                                             : NULL;
     if (wrong) return isth_fail(context, ISTHMUS_BAD_ARGUMENT, "the option %s is out of range", wrong);
-    if (options->max_error < 0 && source->picture.maximum > 255)
-        return isth_fail(context, ISTHMUS_BAD_ARGUMENT, "more than 8 bits a sample need a max_error");
+    if (options->max_error < 0 && source->picture.maximum > 255 && !source->keep_depth)
+        return isth_fail(context, ISTHMUS_BAD_ARGUMENT,
+                         "more than 8 bits a sample need a max_error or keep_depth");
     return 1;
 }
 
@@ -198,7 +206,8 @@ static int encode(IsthmusEncoder *encoder, const Context *context, const Isthmus
     Header *header = &container.header;
     if (choice.coding != ISTHMUS_CODING_GRAPHICS) memcpy(header->model_id, model->id, ID_BYTES);
     if (choice.coding == ISTHMUS_CODING_PHOTO) {
-        header->parameter = options->step < 0 ? isthmus_model_step(model, options->quality) : options->step;
+        header->parameter =
+            options->step < 0 ? isth_step_for(&encoder->source, model, options->quality) : options->step;
         isth_encode_photo(context, model, &prepared->picture, prepared->colours, options->step < 0,
                           &container);
     } else {
@@ -245,8 +254,10 @@ IsthmusStatus isthmus_encoder_choose(IsthmusEncoder *encoder, const IsthmusOptio
 
 IsthmusStatus isthmus_encoder_overhead(IsthmusEncoder *encoder, size_t *size, IsthmusError *error) {
     Writer writer = {.context = &encoder->handle.context};
-    if (encoder->source.picture.maximum > 255 || encoder->source.palette.size)
-        isth_fail(writer.context, ISTHMUS_BAD_ARGUMENT, "a deep or indexed picture has no lossy file");
+    const IsthmusSource *source = &encoder->source;
+    if ((source->picture.maximum > 255 && !source->keep_depth) || source->palette.size)
+        isth_fail(writer.context, ISTHMUS_BAD_ARGUMENT,
+                  "an indexed picture, or a deep one without keep_depth, has no lossy file");
     else if (prepare(encoder, ISTHMUS_CODING_PHOTO))
         isth_write_container(&writer, &encoder->prepared[ISTHMUS_CODING_PHOTO].container);
     *size = writer.size;

@@ -2,8 +2,12 @@
 
 #include <string.h>
 
-static uint8_t *pixel_in(const Picture *picture, int x, int y) {
-    return (uint8_t *)picture_row(picture, y) + (ptrdiff_t)x * picture->channels;
+static int sample_in(const Picture *picture, int x, int y, int channel) {
+    return sample_at(picture, picture_row(picture, y), (ptrdiff_t)x * picture->channels + channel);
+}
+
+static void set_sample_in(const Picture *picture, int x, int y, int channel, int value) {
+    set_sample(picture, picture_row(picture, y), (ptrdiff_t)x * picture->channels + channel, value);
 }
 
 Hidden isth_survey_hidden(const Picture *picture) {
@@ -11,10 +15,12 @@ Hidden isth_survey_hidden(const Picture *picture) {
     Hidden hidden = {.is_one_colour = 1};
     for (int y = 0; y < picture->height; y++)
         for (int x = 0; x < picture->width; x++) {
-            const uint8_t *pixel = pixel_in(picture, x, y);
-            if (pixel[colours]) continue;
-            if (!hidden.count++) memcpy(hidden.colour, pixel, (size_t)colours);
-            for (int i = 0; i < colours; i++) hidden.is_one_colour &= pixel[i] == hidden.colour[i];
+            if (sample_in(picture, x, y, colours)) continue;
+            for (int i = 0; i < colours; i++) {
+                if (!hidden.count) hidden.colour[i] = sample_in(picture, x, y, i);
+                hidden.is_one_colour &= sample_in(picture, x, y, i) == hidden.colour[i];
+            }
+            hidden.count++;
         }
     return hidden;
 }
@@ -31,17 +37,19 @@ static void halve(const Picture *picture, const Picture *half) {
     const int colours = picture->channels - 1;
     for (int y = 0; y < half->height; y++)
         for (int x = 0; x < half->width; x++) {
-            int sums[3] = {0}, weight = 0;
+            int64_t sums[3] = {0};
+            int weight = 0;
             for (int corner = 0; corner < 4; corner++) {
-                const uint8_t *pixel = pixel_in(picture, smaller(2 * x + corner % 2, picture->width - 1),
-                                                smaller(2 * y + corner / 2, picture->height - 1));
-                for (int i = 0; i < colours; i++) sums[i] += pixel[i] * pixel[colours];
-                weight += pixel[colours];
+                const int column = smaller(2 * x + corner % 2, picture->width - 1);
+                const int row = smaller(2 * y + corner / 2, picture->height - 1);
+                const int alpha = sample_in(picture, column, row, colours);
+                for (int i = 0; i < colours; i++)
+                    sums[i] += (int64_t)sample_in(picture, column, row, i) * alpha;
+                weight += alpha;
             }
-            uint8_t *mean = pixel_in(half, x, y);
             for (int i = 0; i < colours; i++)
-                mean[i] = (uint8_t)(weight ? (sums[i] + weight / 2) / weight : 0);
-            mean[colours] = (uint8_t)divide_up(weight, 4);
+                set_sample_in(half, x, y, i, weight ? (int)((sums[i] + weight / 2) / weight) : 0);
+            set_sample_in(half, x, y, colours, divide_up(weight, 4));
         }
 }
 
@@ -49,21 +57,22 @@ static void halve(const Picture *picture, const Picture *half) {
 static int fill(const Context *context, const Picture *picture) {
     const int colours = picture->channels - 1;
     if (picture->width == 1 && picture->height == 1) return 1;
-    Picture half =
-        picture_of(divide_up(picture->width, 2), divide_up(picture->height, 2), picture->channels, 255);
+    Picture half = picture_of(divide_up(picture->width, 2), divide_up(picture->height, 2), picture->channels,
+                              picture->maximum);
     if (!isth_allocate_picture(context, &half)) return 0;
     halve(picture, &half);
     if (!fill(context, &half)) return 0;
     for (int y = 0; y < picture->height; y++)
         for (int x = 0; x < picture->width; x++) {
-            uint8_t *pixel = pixel_in(picture, x, y);
-            if (pixel[colours]) continue;
+            if (sample_in(picture, x, y, colours)) continue;
             const int far_x = clamp(x / 2 + x % 2 * 2 - 1, 0, half.width - 1);
             const int far_y = clamp(y / 2 + y % 2 * 2 - 1, 0, half.height - 1);
-            const uint8_t *own = pixel_in(&half, x / 2, y / 2), *beside = pixel_in(&half, far_x, y / 2);
-            const uint8_t *over = pixel_in(&half, x / 2, far_y), *corner = pixel_in(&half, far_x, far_y);
-            for (int i = 0; i < colours; i++)
-                pixel[i] = (uint8_t)((9 * own[i] + 3 * (beside[i] + over[i]) + corner[i] + 8) >> 4);
+            for (int i = 0; i < colours; i++) {
+                const int own = sample_in(&half, x / 2, y / 2, i), beside = sample_in(&half, far_x, y / 2, i);
+                const int over = sample_in(&half, x / 2, far_y, i),
+                          corner = sample_in(&half, far_x, far_y, i);
+                set_sample_in(picture, x, y, i, (9 * own + 3 * (beside + over) + corner + 8) >> 4);
+            }
         }
     release(context, half.samples);
     return 1;

@@ -8,15 +8,15 @@
 typedef struct {
     uint64_t count;    /* of pixels with alpha 0 */
     int is_one_colour; /* and then: */
-    uint8_t colour[3];
+    int colour[3];
 } Hidden;
 
-/* These two take 8-bit pictures with alpha. */
+/* These take pictures with alpha. */
 Hidden isth_survey_hidden(const Picture *picture);
 /* A copy in which the visible colours run on smoothly under the hidden pixels. */
 int isth_fill_hidden(const Context *context, const Picture *picture, Picture *filled);
 
-/* A copy, of any depth, with zeros there: the cheapest for an exact coding. */
+/* A copy with zeros there: the cheapest for an exact coding. */
 int isth_clear_hidden(const Context *context, const Picture *picture, Picture *cleared);
 
 #endif

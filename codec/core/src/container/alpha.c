@@ -123,7 +123,7 @@ static int read_deflated(const Context *context, Bytes payload, const Picture *p
 
 /* The means of square blocks, rounded as section 6 says. */
 static int reduce(const Context *context, const Picture *plane, int factor, Picture *small) {
-    *small = picture_of(divide_up(plane->width, factor), divide_up(plane->height, factor), 1, 255);
+    *small = picture_of(divide_up(plane->width, factor), divide_up(plane->height, factor), 1, plane->maximum);
     if (!isth_allocate_picture(context, small)) return 0;
     for (int y = 0; y < small->height; y++)
         for (int x = 0; x < small->width; x++) {
@@ -132,10 +132,11 @@ static int reduce(const Context *context, const Picture *plane, int factor, Pict
             const uint32_t count = (uint32_t)(rows * columns);
             uint32_t sum = count / 2;
             for (int i = 0; i < rows; i++) {
-                const uint8_t *from = (uint8_t *)picture_row(plane, y * factor + i) + x * factor;
-                for (int j = 0; j < columns; j++) sum += from[j];
+                const void *row = picture_row(plane, y * factor + i);
+                for (int j = 0; j < columns; j++) sum += (uint32_t)sample_at(plane, row, x * factor + j);
             }
-            ((uint8_t *)picture_row(small, y))[x] = (uint8_t)(sum * ((1u << 24) / count) >> 24);
+            const uint32_t mean = plane->maximum > 255 ? sum / count : sum * ((1u << 24) / count) >> 24;
+            set_sample(small, picture_row(small, y), x, (int)mean);
         }
     return 1;
 }
@@ -151,7 +152,7 @@ static int add_plane(const Context *context, const Context *scratch, Container *
     const Bytes exact = written(is_deflated ? &deflated : &graphics);
     release(context, is_deflated ? graphics.data : deflated.data);
 
-    if (wants_preview && exact.size >= PREVIEW_FROM_BYTES) {
+    if (wants_preview && plane->maximum == 255 && exact.size >= PREVIEW_FROM_BYTES) {
         Picture small;
         if (!reduce(scratch, plane, PREVIEW_SCALE, &small)) return 0;
         if (!write_deflated(&preview, scratch, &small)) return 0;
@@ -173,10 +174,10 @@ int isth_add_alpha(const Context *context, Container *container, const Picture *
     return !has_failed(context);
 }
 
-/* Only the photo coding has a picture before it has all of it. */
+/* Only the photo coding has a picture before it has all of it, and a preview has only 8 bits. */
 static const Chunk *preview_of(const Container *container) {
-    return container->header.coding == ISTHMUS_CODING_PHOTO ? isth_find_chunk(container, CHUNK_ALPHA_PREVIEW)
-                                                            : NULL;
+    if (container->header.coding != ISTHMUS_CODING_PHOTO || container->header.is_deep) return NULL;
+    return isth_find_chunk(container, CHUNK_ALPHA_PREVIEW);
 }
 
 int isth_finest_alpha_scale(const Container *container) {

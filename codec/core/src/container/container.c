@@ -15,6 +15,15 @@ enum {
     PARAMETER_BITS = 12
 };
 
+/* Section 2. DEPTH_DEEP is for the lossless and graphics codings. */
+enum { DEPTH_EIGHT_BITS, DEPTH_DEEP, DEPTH_DEEP_PHOTO, DEPTH_LINEAR_PHOTO };
+
+static int depth_of(const Header *header) {
+    if (!header->is_deep) return DEPTH_EIGHT_BITS;
+    if (header->coding != ISTHMUS_CODING_PHOTO) return DEPTH_DEEP;
+    return header->is_linear ? DEPTH_LINEAR_PHOTO : DEPTH_DEEP_PHOTO;
+}
+
 /* Section 3. A part is a segment's number, or SEGMENTS plus a chunk's. Returns how many there are. */
 static int file_order(const Container *container, int parts[MAX_PARTS]) {
     int count = 0;
@@ -84,7 +93,7 @@ static int is_supported(const Context *context, uint32_t form, const Container *
     if (coding > ISTHMUS_CODING_REVERSIBLE)
         return isth_fail(context, ISTHMUS_UNSUPPORTED, "the file uses a newer way of coding (%d)" UPGRADE,
                          coding);
-    if (depth > may_be_deep)
+    if (coding == ISTHMUS_CODING_PHOTO ? depth == DEPTH_DEEP : depth > may_be_deep)
         return isth_fail(context, ISTHMUS_UNSUPPORTED, "the file has more than %d bits a sample" UPGRADE,
                          may_be_deep ? 16 : 8);
     for (int i = 0; i < container->chunk_count; i++)
@@ -189,7 +198,8 @@ static int read_header(const Context *context, Bytes file, Container *container,
     header->parameter = (int)(counted % (1 << PARAMETER_BITS));
     header->channels = (int)(form & 3) + 1;
     header->is_neutral = form >> 2 & 1;
-    header->is_deep = form >> 3 & 1;
+    header->is_deep = (form >> 3 & 3) != DEPTH_EIGHT_BITS;
+    header->is_linear = (form >> 3 & 3) == DEPTH_LINEAR_PHOTO;
     header->width = width > INT32_MAX ? INT32_MAX : (int)width;
     header->height = height > INT32_MAX ? INT32_MAX : (int)height;
     if (!version || !width || !height || !is_consistent(container, sizes))
@@ -280,7 +290,7 @@ int isth_write_open_container(Writer *writer, const Container *container, uint64
     if (!isth_reserve(writer, most)) return 0;
 
     const int form =
-        (int)header->coding << 5 | header->is_deep << 3 | header->is_neutral << 2 | (header->channels - 1);
+        (int)header->coding << 5 | depth_of(header) << 3 | header->is_neutral << 2 | (header->channels - 1);
     isth_write_bytes(writer, (Bytes){MAGIC, sizeof MAGIC});
     isth_write_integer(writer, (uint32_t)(ISTHMUS_FORMAT_VERSION << 8 | form), 2);
     const int entries = smaller(container->chunk_count, FIRST_ENTRIES);

@@ -42,6 +42,7 @@ typedef struct {
     int width, height, channels;
     int is_neutral; /* RGB with three equal channels, coded as one */
     int is_deep;    /* more than 8 bits */
+    int is_linear;  /* deep, in the photo coding, which holds the samples' square roots */
     int parameter;  /* the step code, or the bound on the error */
     uint8_t model_id[ID_BYTES];
 } Header;

@@ -1,5 +1,5 @@
 /* A model's colour space at one step (docs/picture-coding.md, sections 1 and 2). */
-#include "photo/planes.h"
+#include "photo/deep.h"
 
 enum { AXIS_BITS = 16 };
 
@@ -55,6 +55,10 @@ Colour isth_to_sample_factors(const Step *step) {
 
 void isth_row_to_pixels(const Kernels *kernels, const Planes *planes, int row, const Step *step, int level,
                         const IsthmusPicture *picture, int y) {
-    kernels->to_pixels(picture_row(picture, y), plane_row(planes, 0, row), plane_size(planes), picture->width,
-                       planes->channels, step->to_pixels.factors, level, 20 - step->octave);
+    if (picture->maximum > 255)
+        isth_row_to_deep_pixels(planes, row, step, level, picture, y);
+    else
+        kernels->to_pixels(picture_row(picture, y), plane_row(planes, 0, row), plane_size(planes),
+                           picture->width, planes->channels, step->to_pixels.factors, level,
+                           20 - step->octave);
 }

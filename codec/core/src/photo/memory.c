@@ -1,5 +1,6 @@
 /* An upper bound on what pyramid.c and stage.c allocate. */
 #include "base/streams.h"
+#include "photo/deep.h"
 #include "photo/photo.h"
 #include "photo/photo_model.h"
 #include "photo/stage.h"
@@ -88,18 +89,21 @@ uint64_t isth_photo_memory(const Context *context, const IsthmusModel *model, co
         state = state_bytes(program, grid);
     }
     const Grid finest = grid_of(shape, 0), filtered = {2 * finest.rows, 2 * finest.cells};
-    const int has_texture = photo->texture.count && context->settings->texture;
-    const uint64_t blocks = photo->skips || has_texture ? blocks_bytes(finest) : 0;
+    const int is_textured = has_texture(context, photo, shape);
+    const uint64_t blocks = photo->skips || is_textured ? blocks_bytes(finest) : 0;
     if (is_encoding) {
         const uint64_t energies =
-            has_texture ? (planes_bytes(shape, 0) + planes_bytes(shape, 1)) / 16 / (uint64_t)shape->channels
+            is_textured ? (planes_bytes(shape, 0) + planes_bytes(shape, 1)) / 16 / (uint64_t)shape->channels
                         : 0;
-        return peak + blocks + energies + streams_memory(picture_bytes(shape), SEGMENTS * MAX_STREAMS);
+        /* No step is finer for a deep picture, so its streams are no longer. */
+        const uint64_t samples = picture_bytes(shape) / (uint64_t)sample_size(shape);
+        return peak + blocks + energies + shades_memory(shape->maximum) +
+               streams_memory(samples, SEGMENTS * MAX_STREAMS);
     }
     if (level) return peak + blocks;
     peak =
         most_of(peak, planes_bytes(shape, 0) + program_bytes(context, &photo->post_filter, filtered, state));
     const uint64_t luma = 16 * ((uint64_t)finest.rows + 1) * ((uint64_t)finest.cells + 1) * sizeof(uint16_t);
-    if (has_texture) peak = most_of(peak, luma + program_bytes(context, &photo->texture, finest, 0));
+    if (is_textured) peak = most_of(peak, luma + program_bytes(context, &photo->texture, finest, 0));
     return peak + blocks;
 }

@@ -6,13 +6,13 @@
 
 int isth_load_photo_model(const Loading *loading, IsthmusModel *model);
 
-/* Codes the first `colours` (1 or 3) channels of an 8-bit picture at the step in the container's header. With
+/* Codes the first `colours` (1 or 3) channels of a picture at the step in the container's header. With
  * `has_floor`, it takes a finer step if that one would be worse than any quality allows. The segments and
  * the chunk that it adds are the context's. */
 int isth_encode_photo(const Context *context, const IsthmusModel *model, const IsthmusPicture *picture,
                       int colours, int has_floor, Container *container);
 
-/* Decodes as far as scale 1 << `level`, into an 8-bit picture of the coded channels. */
+/* Decodes as far as scale 1 << `level`, into a picture of the coded channels and depth. */
 int isth_decode_photo(const Context *context, const IsthmusModel *model, const Container *container,
                       int level, const IsthmusPicture *picture);
 

@@ -17,4 +17,9 @@ typedef struct {
     const int16_t *steps;  /* for each quality; NULL, like the costs, in a decoder's model */
 } PhotoModel;
 
+/* The texture stage draws on 8 bits only. */
+static inline int has_texture(const Context *context, const PhotoModel *model, const Picture *picture) {
+    return model->texture.count && context->settings->texture && picture->maximum == 255;
+}
+
 #endif

@@ -17,13 +17,14 @@ typedef struct {
     int32_t factors[9];
 } Colour;
 
-/* What follows from a step code (section 1). */
+/* What follows from a header's step code (section 1) and depth. */
 typedef struct {
     int mantissa, octave;
     int size;         /* in pixel values, with STEP_BITS fraction bits */
     int feature;      /* the activation that tells the networks the step */
     int change_limit; /* the most that a network may change a sample, as an activation */
     Colour to_pixels;
+    int is_linear; /* the planes hold the square roots of the pixels */
 } Step;
 
 static inline ptrdiff_t plane_size(const Planes *planes) { return (ptrdiff_t)planes->height * planes->width; }

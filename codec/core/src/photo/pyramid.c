@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/streams.h"
+#include "photo/deep.h"
 #include "photo/photo.h"
 #include "photo/photo_model.h"
 #include "photo/stage.h"
@@ -143,6 +144,7 @@ static int start_walk(Walk *walk, const Context *context, const IsthmusModel *mo
                    .header = header,
                    .colours = colours,
                    .step = isth_step(photo->axes, header->parameter)};
+    walk->step.is_linear = header->is_linear;
     return !photo->skips || isth_new_blocks(context, header->width, header->height, &walk->blocks);
 }
 
@@ -228,10 +230,6 @@ static int decode_pyramid(Walk *walk, int level, const Picture *picture) {
     return isth_run_program(context, filter, filter->count, &last, &walk->state);
 }
 
-static int has_texture(const Context *context, const PhotoModel *model) {
-    return model->texture.count && context->settings->texture;
-}
-
 int isth_decode_photo(const Context *outer, const IsthmusModel *model, const Container *container, int level,
                       const IsthmusPicture *picture) {
     Pool pool;
@@ -242,7 +240,7 @@ int isth_decode_photo(const Context *outer, const IsthmusModel *model, const Con
         decode_pyramid(&walk, level, picture);
     }
     isth_pool_empty(&pool);
-    if (!has_failed(outer) && !level && has_texture(outer, walk.model))
+    if (!has_failed(outer) && !level && has_texture(outer, walk.model, picture))
         isth_draw_texture(&context, &walk.model->texture, container, &walk.step, picture);
     isth_pool_empty(&pool);
     return !has_failed(outer);
@@ -254,6 +252,7 @@ typedef struct {
     const IsthmusPicture *picture;
     const Planes *planes;
     Colour factors;
+    const uint16_t *shades; /* of a deep picture's values */
 } Intake;
 
 static int take_rows(const Context *context, const void *argument, int first, int last) {
@@ -273,6 +272,23 @@ static int take_rows(const Context *context, const void *argument, int first, in
     return packed != NULL;
 }
 
+static int take_deep_rows(const Context *context, const void *argument, int first, int last) {
+    const Intake *intake = argument;
+    for (int y = first; y < last; y++)
+        isth_deep_row_to_samples(intake->picture, y, intake->shades, intake->factors, intake->planes);
+    return 1;
+}
+
+static int take_picture(const Walk *walk, const Picture *picture, const Level *level) {
+    const Context *context = walk->context;
+    Intake intake = {picture, &level->planes, isth_to_sample_factors(&walk->step), NULL};
+    if (picture->maximum == 255)
+        return isth_share(context, picture->height, level->pieces, take_rows, &intake);
+    intake.shades = isth_new_shades(context, picture->maximum, walk->step.is_linear);
+    if (!intake.shades) return 0;
+    return isth_share(context, picture->height, level->pieces, take_deep_rows, &intake);
+}
+
 static void repeat_edges(const Planes *planes, int height, int width) {
     for (int colour = 0; colour < planes->channels; colour++)
         for (int y = 0; y < planes->height; y++) {
@@ -290,9 +306,8 @@ static int analyse(Walk *walk, const IsthmusPicture *picture) {
         const Program *program = walk->model->analysis + index;
         if (!new_planes(walk, index, planes)) return 0;
         const Level level = level_of(walk, *planes, index);
-        const Intake intake = {picture, planes, isth_to_sample_factors(&walk->step)};
         if (index ? !move_low_band(context, (Move){planes - 1, planes, 1})
-                  : !isth_share(context, picture->height, level.pieces, take_rows, &intake))
+                  : !take_picture(walk, picture, &level))
             return 0;
         repeat_edges(planes, index ? planes[-1].height / 2 : walk->header->height,
                      index ? planes[-1].width / 2 : walk->header->width);
@@ -322,7 +337,7 @@ static int encode_at_step(const Context *context, const IsthmusModel *model, con
     for (int i = 0; i <= SEGMENTS; i++) writers[i].size = 0;
     if (!start_walk(&walk, context, model, header, colours)) return 0;
     walk.writers = writers;
-    walk.losses = has_texture(context, walk.model) ? &losses : NULL;
+    walk.losses = has_texture(context, walk.model, picture) ? &losses : NULL;
     if (!analyse(&walk, picture)) return 0;
     if (!code_levels(&walk, 0)) return 0;
     if (walk.losses && !isth_write_texture_map(context, &losses, writers + SEGMENTS)) return 0;
@@ -334,8 +349,10 @@ int isth_encode_photo(const Context *outer, const IsthmusModel *model, const Ist
     if (!((const PhotoModel *)model->weights)->steps)
         return isth_fail(outer, ISTHMUS_BAD_MODEL,
                          "the model file holds only a decoder, so it cannot compress");
-    Header header = {
-        .width = picture->width, .height = picture->height, .parameter = container->header.parameter};
+    Header header = {.width = picture->width,
+                     .height = picture->height,
+                     .is_linear = container->header.is_linear,
+                     .parameter = container->header.parameter};
     Writer writers[SEGMENTS + 1];
     for (int i = 0; i <= SEGMENTS; i++) writers[i] = (Writer){.context = outer};
     for (;; header.parameter = larger(header.parameter - 128, 0)) {
