@@ -79,6 +79,9 @@ def encode(
 def chooses_graphics(
     encoder: Encoder, model: Model | None, content: int, quality: float, step: int, max_error: int, /
 ) -> bool: ...
+def overlay_size(
+    encoder: Encoder, model: Model | None, content: int, quality: float, step: int, max_error: int, /
+) -> int: ...
 def overhead(encoder: Encoder, /) -> int: ...
 def score(original: ndarray, decoded: ndarray, settings: Settings, /) -> float:
     """Each is C-contiguous uint8, [height, width, channels]."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -23,6 +24,7 @@ CODINGS = ("auto", "photo", "graphics")  # in the order of IsthmusContent
 
 # Where the search for a target size starts: the rates of a typical photograph. They affect only its speed.
 _TYPICAL_BITS_A_PIXEL = {30: 0.3, 90: 2.4}
+_OVERLAY_QUALITIES = (0, 30, 50, 65, 75, 85, 92, 100)  # that a target size chooses from
 _SCORE_SLOPE = 0.0021  # likewise for a target score: the rise of log(100 - score) a step code
 
 
@@ -60,9 +62,10 @@ class Encoder:
         handle, bound = model.handle if model else None, -1 if max_error is None else max_error
         return _core.encode(self._handle, handle, CODINGS.index(coding), quality, -1, bound)
 
-    def encode_at_step(self, model: Model, step: int) -> bytes:
-        """In the lossy photo coding."""
-        return _core.encode(self._handle, model.handle, CODINGS.index("photo"), 0, step, -1)
+    def encode_at_step(self, model: Model, step: int, overlay: float | None = None) -> bytes:
+        """In the lossy photo coding. Given the `overlay`'s quality, a mixed picture gets one."""
+        content = CODINGS.index("photo" if overlay is None else "auto")
+        return _core.encode(self._handle, model.handle, content, overlay or 0, step, -1)
 
     def encode_to_size(self, model: Model | None, budget: int, coding: str) -> bytes:
         """`model` is None only for the graphics coding."""
@@ -77,7 +80,14 @@ class Encoder:
                 f"the target size of {budget:,} bytes cannot be met by the graphics coding: "
                 f"the smallest size possible is {len(file)} bytes"
             )
+        is_mixed = self._overlay_size(model, coding, 75) > 0
+        if is_mixed and (mixed := self._mixed_of_size(model, budget)):
+            return mixed
         fitted = self._photo_of_size(model, budget)
+        if is_mixed:
+            notify(
+                "the target size leaves no room to keep the graphics sharp, so all was coded as a photograph"
+            )
         if is_graphics:
             notify(f"the picture needs {len(file):,} bytes as graphics, so it was coded as a photograph")
         return fitted
@@ -98,13 +108,21 @@ class Encoder:
             if model is None or score == 100 or score <= target + rate_control.SCORE_TOLERANCE:
                 return graphics
         assert model
-        photo, _ = rate_control.reach(
-            lambda step: self._scored(self.encode_at_step(model, step), model, shown),
-            target,
-            steps=range(_core.MAX_STEP + 1),
-            first=model.step_for(target),
-            slope=_SCORE_SLOPE,
-        )
+
+        def reach(overlay: float | None) -> tuple[bytes, float]:
+            return rate_control.reach(
+                lambda step: self._scored(self.encode_at_step(model, step, overlay), model, shown),
+                target,
+                steps=range(_core.MAX_STEP + 1),
+                first=model.step_for(target),
+                slope=_SCORE_SLOPE,
+            )
+
+        if self._overlay_size(model, coding, target):
+            graphics, score = reach(overlay=target)
+            if graphics and score <= target + rate_control.SCORE_TOLERANCE:
+                return graphics
+        photo, _ = reach(overlay=None)
         if photo or graphics:
             return min(filter(None, (graphics, photo)), key=len)
         notify(f"no lossy file scores {target:g}, so the picture was coded exactly")
@@ -114,6 +132,10 @@ class Encoder:
         return not model or _core.chooses_graphics(
             self._handle, model.handle, CODINGS.index(coding), 75, -1, -1
         )
+
+    def _overlay_size(self, model: Model, coding: str, quality: float) -> int:
+        """0 unless the picture is mixed."""
+        return _core.overlay_size(self._handle, model.handle, CODINGS.index(coding), quality, 0, -1)
 
     def _scored(self, data: bytes, model: Model | None, shown: Shown | None) -> tuple[bytes, float]:
         from isthmus.format.score import ssimulacra2
@@ -126,10 +148,29 @@ class Encoder:
             original, decoded = shown(original), shown(decoded.reshape(original.shape))
         return data, ssimulacra2(original, decoded, self._settings)
 
+    def _mixed_of_size(self, model: Model, budget: int) -> bytes:
+        """The overlay takes a quality at which both layers fit, and the photograph the bytes that remain.
+
+        It is empty if the overlay is what stands in the way.
+        """
+        fitting = bisect.bisect(_OVERLAY_QUALITIES, budget, key=lambda q: len(self.encode(model, quality=q)))
+        quality = _OVERLAY_QUALITIES[max(fitting - 1, 0)]
+        if not fitting:
+            least, without = (len(self.encode_at_step(model, _core.MAX_STEP, q)) for q in (quality, None))
+            if least > max(budget, without):
+                return b""
+        return rate_control.fit(
+            lambda step: self.encode_at_step(model, step, quality),
+            budget,
+            fixed=self._overlay_size(model, "auto", quality),
+            steps=range(_core.MAX_STEP + 1),
+            first=model.step_for(quality),
+            slope=_size_slope(model),
+        )
+
     def _photo_of_size(self, model: Model, budget: int) -> bytes:
-        fixed = _core.overhead(self._handle)
-        (low, low_rate), (high, high_rate) = _TYPICAL_BITS_A_PIXEL.items()
-        slope = math.log(high_rate / low_rate) / min(model.step_for(high) - model.step_for(low), -1)
+        fixed, slope = _core.overhead(self._handle), _size_slope(model)
+        (low, low_rate), _ = _TYPICAL_BITS_A_PIXEL.items()
         rate = 8 * max(budget - fixed, 1) / math.prod(self._samples.shape[:2])
         return rate_control.fit(
             lambda step: self.encode_at_step(model, step),
@@ -139,6 +180,12 @@ class Encoder:
             first=model.step_for(low) + math.log(rate / low_rate) / slope,
             slope=slope,
         )
+
+
+def _size_slope(model: Model) -> float:
+    """The rise of log(size) a step code."""
+    (low, low_rate), (high, high_rate) = _TYPICAL_BITS_A_PIXEL.items()
+    return math.log(high_rate / low_rate) / min(model.step_for(high) - model.step_for(low), -1)
 
 
 def is_neutral(samples: np.ndarray) -> bool:

@@ -24,6 +24,14 @@ def screenshot(width, height):
     return picture
 
 
+def page(width=112, height=96):
+    """A photograph that touches text, off every grid, on a ground of one colour."""
+    picture = np.full((height, width, 3), (250, 246, 240), np.uint8)
+    picture[:21] = screenshot(width, 40)[:21]
+    picture[21:-3, 5:-27] = photograph(width - 32, height - 24)
+    return picture
+
+
 def cases(picture):
     """By name: the source, and the options of `compress`."""
     rng, rgb = np.random.default_rng(0), picture(27, 24)

@@ -290,6 +290,11 @@ ISTHMUS_API IsthmusStatus isthmus_encode(IsthmusEncoder *encoder, const IsthmusO
 /* The coding that isthmus_encode would use. */
 ISTHMUS_API IsthmusStatus isthmus_encoder_choose(IsthmusEncoder *encoder, const IsthmusOptions *options,
                                                  IsthmusCoding *coding, IsthmusError *error);
+/* ISTHMUS_AUTO gives a picture that is partly graphics the photo coding, with the graphics in an overlay.
+ * This is the size of that overlay, or 0 for any other picture. It follows `quality`, even beside a `step`.
+ */
+ISTHMUS_API IsthmusStatus isthmus_encoder_overlay_size(IsthmusEncoder *encoder, const IsthmusOptions *options,
+                                                       size_t *size, IsthmusError *error);
 /* The bytes of a lossy photograph's file that no step makes fewer: its header, metadata and alpha. */
 ISTHMUS_API IsthmusStatus isthmus_encoder_overhead(IsthmusEncoder *encoder, size_t *size,
                                                    IsthmusError *error);

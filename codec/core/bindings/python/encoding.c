@@ -84,6 +84,17 @@ static PyObject *encode(PyObject *self, PyObject *args) {
                : NULL;
 }
 
+static PyObject *overlay_size(PyObject *self, PyObject *args) {
+    Owner *owner;
+    IsthmusOptions options;
+    size_t size;
+    if (!read_options(args, &owner, &options) ||
+        !CALL(&owner->host,
+              isthmus_encoder_overlay_size(owner->encoder, &options, &size, &owner->host.error)))
+        return NULL;
+    return PyLong_FromSize_t(size);
+}
+
 static PyObject *overhead(PyObject *self, PyObject *capsule) {
     Owner *owner;
     size_t size;
@@ -173,5 +184,6 @@ PyMethodDef ENCODER_METHODS[] = {{"open_encoder", open_encoder, METH_VARARGS, NU
                                  {"memory_to_encode", memory_to_encode, METH_VARARGS, NULL},
                                  {"memory_to_store_jpeg", memory_to_store_jpeg, METH_VARARGS, NULL},
                                  {"memory_to_score", memory_to_score, METH_VARARGS, NULL},
+                                 {"overlay_size", overlay_size, METH_VARARGS, NULL},
                                  {"overhead", overhead, METH_O, NULL},
                                  {NULL, NULL, 0, NULL}};

@@ -5,6 +5,7 @@
 #include "container/alpha.h"
 #include "container/flat_areas.h"
 #include "container/metadata.h"
+#include "container/overlay.h"
 #include "graphics/graphics.h"
 #include "lossless/lossless.h"
 #include "photo/photo.h"
@@ -214,8 +215,9 @@ static int decode_segments(const Context *context, const Plan *plan, const Pictu
     switch (container->header.coding) {
     case ISTHMUS_CODING_PHOTO:
         if (!isth_decode_photo(context, plan->model, container, level_of(plan->scale), coded)) return 0;
-        if (plan->scale > 1 || container->header.is_deep) return 1;
-        return isth_paint_flat_areas(context, container, coded);
+        if (container->header.is_deep) return 1;
+        if (plan->scale == 1 && !isth_paint_flat_areas(context, container, coded)) return 0;
+        return isth_paint_overlay(context, container, plan->scale, coded);
     case ISTHMUS_CODING_LOSSLESS: return isth_decode_lossless(context, plan->model, last, bound, coded);
     default: return isth_decode_graphics(context, last, bound, coded);
     }
@@ -230,7 +232,8 @@ static uint64_t segments_memory(const Context *context, const Plan *plan) {
     switch (header->coding) {
     case ISTHMUS_CODING_PHOTO:
         return most_of(isth_photo_memory(context, plan->model, &whole, level_of(plan->scale), 0),
-                       paints ? isth_flat_areas_memory(context, whole.width, whole.height, 0) : 0);
+                       most_of(paints ? isth_flat_areas_memory(context, whole.width, whole.height, 0) : 0,
+                               isth_overlay_painting_memory(context, container, whole.channels)));
     case ISTHMUS_CODING_LOSSLESS: return isth_lossless_memory(context, &whole, 0);
     default: return isth_graphics_memory(context, &whole, 0);
     }

@@ -28,6 +28,8 @@ struct IsthmusEncoder {
     IsthmusSource source;
     Container common;
     Prepared prepared[ISTHMUS_CODING_GRAPHICS + 1];
+    Layers layers;
+    Container with_flat_areas;               /* the photo coding's, once a file has had no overlay */
     IsthmusModel *defaults[LEARNED_CODINGS]; /* once they have been needed */
     uint8_t maximum[2];
     const uint8_t *file; /* the latest */
@@ -107,6 +109,7 @@ IsthmusStatus isthmus_encoder_open(IsthmusEncoder **result, const IsthmusSource 
     IsthmusEncoder *encoder = *result = isth_open_handle(sizeof *encoder, settings, error);
     if (!encoder) return error->status;
     encoder->source = *source;
+    encoder->layers.context = &encoder->handle.context;
     if (check_source(&encoder->handle.context, source)) start_container(encoder);
     if (isth_finish(&encoder->handle, error) != ISTHMUS_OK) {
         isthmus_encoder_close(encoder);
@@ -145,9 +148,6 @@ static Prepared *prepare(IsthmusEncoder *encoder, IsthmusCoding coding) {
     made.container.header.is_linear = is_photo && isth_is_linear(&encoder->source);
     if (is_clear && !holds_alpha && !isth_add_alpha(context, &made.container, picture, is_photo)) return NULL;
     if (is_clear && is_photo && !fill_hidden(encoder, &made)) return NULL;
-    if (is_photo && picture->maximum == 255 &&
-        !isth_add_flat_areas(context, &made.container, picture, made.colours))
-        return NULL;
     if (!is_photo) {
         Picture shown = *picture;
         int channels[4] = {0, 1, 2};
@@ -159,6 +159,24 @@ static Prepared *prepare(IsthmusEncoder *encoder, IsthmusCoding coding) {
     }
     encoder->prepared[coding] = made;
     return encoder->prepared + coding;
+}
+
+/* A photograph's chunks, with either an overlay or any flat areas. */
+static int start_photo(IsthmusEncoder *encoder, const Context *context, Choice choice, Container *container) {
+    const Prepared *prepared = prepare(encoder, ISTHMUS_CODING_PHOTO);
+    if (!prepared) return 0;
+    *container = prepared->container;
+    if (encoder->source.picture.maximum != 255) return 1;
+    if (choice.has_overlay) {
+        isth_encode_overlay(&encoder->layers, context, &encoder->source, prepared->colours, choice.bound);
+        add_chunk(container, CHUNK_OVERLAY, 0, encoder->layers.overlay);
+    } else if (encoder->with_flat_areas.header.width) {
+        *container = encoder->with_flat_areas;
+    } else if (isth_add_flat_areas(&encoder->handle.context, container, &encoder->source.picture,
+                                   prepared->colours)) {
+        encoder->with_flat_areas = *container;
+    }
+    return !has_failed(context);
 }
 
 static int check_options(const Context *context, const IsthmusSource *source, const IsthmusOptions *options) {
@@ -192,7 +210,8 @@ static int choose(IsthmusEncoder *encoder, const Context *context, const Isthmus
     if (!find_model(context, &request, encoder->defaults)) return 0;
     if (!isth_fit_memory(&encoder->handle, isth_encoding_memory, &request)) return 0;
     *model = request.model;
-    return isth_choose(context, &encoder->source, coded_colours(encoder), options, *model, choice);
+    return isth_choose(context, &encoder->source, coded_colours(encoder), options, *model, &encoder->layers,
+                       choice);
 }
 
 static int encode(IsthmusEncoder *encoder, const Context *context, const IsthmusOptions *options,
@@ -203,13 +222,17 @@ static int encode(IsthmusEncoder *encoder, const Context *context, const Isthmus
     const Prepared *prepared = prepare(encoder, choice.coding);
     if (!prepared) return 0;
     Container container = prepared->container;
+    if (choice.coding == ISTHMUS_CODING_PHOTO && !start_photo(encoder, context, choice, &container)) return 0;
     Header *header = &container.header;
     if (choice.coding != ISTHMUS_CODING_GRAPHICS) memcpy(header->model_id, model->id, ID_BYTES);
     if (choice.coding == ISTHMUS_CODING_PHOTO) {
+        Picture layer = prepared->picture;
+        if (choice.has_overlay &&
+            !isth_photo_layer(&encoder->layers, context, &prepared->picture, prepared->colours, &layer))
+            return 0;
         header->parameter =
             options->step < 0 ? isth_step_for(&encoder->source, model, options->quality) : options->step;
-        isth_encode_photo(context, model, &prepared->picture, prepared->colours, options->step < 0,
-                          &container);
+        isth_encode_photo(context, model, &layer, prepared->colours, options->step < 0, &container);
     } else {
         Writer stream = {.context = context};
         if (choice.coding == ISTHMUS_CODING_GRAPHICS)
@@ -252,14 +275,33 @@ IsthmusStatus isthmus_encoder_choose(IsthmusEncoder *encoder, const IsthmusOptio
     return isth_finish(&encoder->handle, error);
 }
 
+IsthmusStatus isthmus_encoder_overlay_size(IsthmusEncoder *encoder, const IsthmusOptions *options,
+                                           size_t *size, IsthmusError *error) {
+    IsthmusOptions defaults;
+    isthmus_default_options(&defaults);
+    Pool pool;
+    const Context context = scope_in(&encoder->handle.context, &pool);
+    Choice choice = {0};
+    const IsthmusModel *model;
+    *size = 0;
+    if (choose(encoder, &context, options ? options : &defaults, &model, &choice) && choice.has_overlay) {
+        isth_encode_overlay(&encoder->layers, &context, &encoder->source, coded_colours(encoder),
+                            choice.bound);
+        *size = encoder->layers.overlay.size;
+    }
+    isth_pool_empty(&pool);
+    return isth_finish(&encoder->handle, error);
+}
+
 IsthmusStatus isthmus_encoder_overhead(IsthmusEncoder *encoder, size_t *size, IsthmusError *error) {
     Writer writer = {.context = &encoder->handle.context};
+    Container container;
     const IsthmusSource *source = &encoder->source;
     if ((source->picture.maximum > 255 && !source->keep_depth) || source->palette.size)
         isth_fail(writer.context, ISTHMUS_BAD_ARGUMENT,
                   "an indexed picture, or a deep one without keep_depth, has no lossy file");
-    else if (prepare(encoder, ISTHMUS_CODING_PHOTO))
-        isth_write_container(&writer, &encoder->prepared[ISTHMUS_CODING_PHOTO].container);
+    else if (start_photo(encoder, writer.context, (Choice){0}, &container))
+        isth_write_container(&writer, &container);
     *size = writer.size;
     release(writer.context, writer.data);
     return isth_finish(&encoder->handle, error);

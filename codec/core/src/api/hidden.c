@@ -54,14 +54,14 @@ static void halve(const Picture *picture, const Picture *half) {
 }
 
 /* Fills a picture of half the size, and enlarges that into this one's hidden pixels. */
-static int fill(const Context *context, const Picture *picture) {
+int isth_fill_in_place(const Context *context, const Picture *picture) {
     const int colours = picture->channels - 1;
     if (picture->width == 1 && picture->height == 1) return 1;
     Picture half = picture_of(divide_up(picture->width, 2), divide_up(picture->height, 2), picture->channels,
                               picture->maximum);
     if (!isth_allocate_picture(context, &half)) return 0;
     halve(picture, &half);
-    if (!fill(context, &half)) return 0;
+    if (!isth_fill_in_place(context, &half)) return 0;
     for (int y = 0; y < picture->height; y++)
         for (int x = 0; x < picture->width; x++) {
             if (sample_in(picture, x, y, colours)) continue;
@@ -79,7 +79,7 @@ static int fill(const Context *context, const Picture *picture) {
 }
 
 int isth_fill_hidden(const Context *context, const Picture *picture, Picture *filled) {
-    return copy_picture(context, picture, filled) && fill(context, filled);
+    return copy_picture(context, picture, filled) && isth_fill_in_place(context, filled);
 }
 
 int isth_clear_hidden(const Context *context, const Picture *picture, Picture *cleared) {

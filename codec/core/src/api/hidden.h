@@ -15,6 +15,7 @@ typedef struct {
 Hidden isth_survey_hidden(const Picture *picture);
 /* A copy in which the visible colours run on smoothly under the hidden pixels. */
 int isth_fill_hidden(const Context *context, const Picture *picture, Picture *filled);
+int isth_fill_in_place(const Context *context, const Picture *picture);
 
 /* A copy with zeros there: the cheapest for an exact coding. */
 int isth_clear_hidden(const Context *context, const Picture *picture, Picture *cleared);

@@ -50,9 +50,10 @@ static int graphics_win(const Context *context, const Picture *picture, int colo
     if (!isth_encode_photo(context, contest.model, &trial, colours, 1, &photo)) return 0;
     size_t size = 0;
     for (int i = 0; i < SEGMENTS; i++) size += photo.segments[i].size;
-    /* At one quality, the photo coding's error is the more visible: it needs this much more to match. */
-    if (graphics <= size * 2) return 1;
-    return contest.bound && graphics_size(context, &trial, 0) <= size * 2;
+    const size_t most = size * (size_t)contest.tenths / 10;
+    if (graphics <= most) return 1;
+    /* After a near miss, the exact stream may be the smaller. */
+    return contest.bound && graphics <= most + most / 2 && graphics_size(context, &trial, 0) <= most;
 }
 
 int isth_graphics_win(const Context *context, const Picture *picture, int colours, Contest contest) {

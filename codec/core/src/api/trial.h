@@ -10,6 +10,9 @@ typedef struct {
     const IsthmusModel *model;
     double quality; /* for the photo coding */
     int bound;      /* for the others */
+    /* At one quality, the photo coding's error is the more visible. So graphics win at up to this many tenths
+     * of its size. */
+    int tenths;
 } Contest;
 
 /* The graphics coding's bound on the error at a quality. */

@@ -114,6 +114,15 @@ static int suits_pieces(const Container *container, const uint64_t sizes[MAX_PAR
     return header->coding == ISTHMUS_CODING_LOSSLESS || header->coding == ISTHMUS_CODING_GRAPHICS;
 }
 
+/* It comes before every segment, so that no prefix gives a picture without it. */
+static int suits_overlay(const Container *container) {
+    const Header *header = &container->header;
+    for (const Chunk *chunk = container->chunks; chunk < container->chunks + container->chunk_count; chunk++)
+        if (chunk->kind == CHUNK_OVERLAY)
+            return header->coding == ISTHMUS_CODING_PHOTO && !header->is_deep && !chunk->position;
+    return 1;
+}
+
 static int is_consistent(const Container *container, const uint64_t sizes[MAX_PARTS]) {
     static const uint8_t NO_MODEL[ID_BYTES] = {0};
     const Header *header = &container->header;
@@ -124,7 +133,7 @@ static int is_consistent(const Container *container, const uint64_t sizes[MAX_PA
         if (coding != ISTHMUS_CODING_PHOTO && sizes[i]) return 0;
     if (header->is_neutral && header->channels < 3) return 0;
     if (!has_model(coding) && memcmp(header->model_id, NO_MODEL, ID_BYTES)) return 0;
-    if (!suits_pieces(container, sizes)) return 0;
+    if (!suits_pieces(container, sizes) || !suits_overlay(container)) return 0;
     if (coding == ISTHMUS_CODING_JPEG && (has_alpha(header->channels) || header->parameter > 1)) return 0;
 
     const int has_palette = isth_lists_chunk(container, CHUNK_PALETTE);

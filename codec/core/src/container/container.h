@@ -30,6 +30,7 @@ typedef enum {
     CHUNK_PALETTE,
     CHUNK_MAXIMUM,
     CHUNK_PIECES,
+    CHUNK_OVERLAY,
     FIRST_UNKNOWN_CRITICAL,
     CONTINUATION = 31 /* not a chunk: the header lists more of them */
 } ChunkKind;
