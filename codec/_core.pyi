@@ -125,6 +125,7 @@ def jpeg_size(file: bytes, /) -> tuple[int, int]: ...
 def peak(kernels: str, rounds: int, /) -> int:
     """Run multiply-adds in registers alone. Returns how many, or 0 if the set has no such loop."""
 
+def texture_map(file: bytes, /) -> bytes: ...
 def timed_kinds() -> tuple[str, ...]:
     """What each entry of the settings' first array gathers the nanoseconds of."""
 

@@ -152,7 +152,7 @@ def layers_from(entries: list[dict[str, Any]]) -> Layers:
 
 
 def integer_weights(weights: Mapping[str, np.ndarray], *, is_compact: bool) -> dict[str, np.ndarray]:
-    tensors = {}
+    tensors: dict[str, np.ndarray] = {}
     for name, weight in weights.items():
         if not np.isfinite(weight).all():
             raise ModelError(

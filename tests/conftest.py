@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import isthmus
 from isthmus import _core
 
 
@@ -27,3 +28,9 @@ def kernels(request, monkeypatch):
     """Runs the test once with each kernel set that this processor has."""
     monkeypatch.setenv("ISTHMUS_SIMD", request.param)
     return request.param
+
+
+@pytest.fixture(scope="session")
+def lean():
+    """A model that skips blocks, has compact weights and draws texture."""
+    return isthmus.load_model(Path(__file__).parents[1] / "models/unfinished/perceptual-3.safetensors")

@@ -92,7 +92,7 @@ def train(
 
     \b
     Examples:
-      isthmus train scans/ -o scans.safetensors --from perceptual-3 --minutes 10
+      isthmus train scans/ -o scans.safetensors --from perceptual-2 --minutes 10
       isthmus train photos/ -o photos.safetensors --tune psnr --minutes 240 --resume
     """
     from isthmus.format.models import TUNES, resolve_model

@@ -32,6 +32,9 @@ def error_of(model, pixels):
     [
         (["--minutes", "1", "--steps", "1"], "not both"),
         (["--minutes", "nan"], "above 0"),
+        (["--minutes", "0", "--texture-minutes", "1"], "0 with --from"),
+        (["--tune", "psnr", "--texture-minutes", "1"], "perceptual tune"),
+        (["--tune", "jpeg", "--no-xla"], "lossy tunes"),
         (["--learning-rate", "0"], "between 0 and 1"),
         (["--tune", "vmaf"], "perceptual or psnr"),
         (["--crop", "100"], "multiple of 64"),

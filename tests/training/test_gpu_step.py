@@ -90,7 +90,7 @@ def test_the_scan_finds_paths_as_cheap_as_the_cores():
 @pytest.mark.slow
 def test_the_compiled_step_gives_the_cpus_loss_and_gradient(sample_photo):
     # Untrained, since a trained model's gradient is mostly the noise of which path the search took.
-    start = export.untrained("perceptual", 0, SIZES["fast"])
+    start = export.untrained("perceptual", 0, SIZES["lean"])
     trainer = Trainer(start, tf.distribute.OneDeviceStrategy("CPU:0"), compiled=True)
     crops = np.stack([sample_photo[40:104, 100:164], sample_photo[99:163, 150:214]])
     arguments = (

@@ -10,7 +10,7 @@ tf = pytest.importorskip("tensorflow")
 
 import isthmus  # noqa: E402
 from isthmus.format import models  # noqa: E402
-from isthmus.models import export  # noqa: E402
+from isthmus.models import compact, export  # noqa: E402
 from isthmus.models.architecture import SIZES  # noqa: E402
 from isthmus.models.model_file import tensors_of  # noqa: E402
 from isthmus.models.network import Network  # noqa: E402
@@ -23,18 +23,19 @@ def psnr(a, b):
     return 10 * np.log10(255**2 / np.mean((np.asarray(a, float) - b) ** 2))
 
 
-@pytest.mark.parametrize("tune", models.TUNES)
-def test_files_match_the_float_model(tiled_photo, tune):
-    model = models.default_model(tune)
-    floats = export.to_float(model, tune)
+@pytest.mark.parametrize("kind", [*models.TUNES, "lean"])
+def test_files_match_the_float_model(tiled_photo, lean, kind):
+    model = lean if kind == "lean" else models.default_model(kind)
+    floats = export.to_float(model, model.tune)
     batch = np.stack([tiled_photo(512, 768)] * 2)
     steps = np.array([model.step_for(50), model.step_for(85)])
     bits, decoded = Network(floats.program, floats.weights, floats.tune, steps)(batch.astype("f"))
     for pixels, quality, estimate, expected in zip(batch, (50, 85), bits, decoded, strict=True):
-        data = isthmus.compress(pixels, quality=quality, tune=tune)
+        data = isthmus.compress(pixels, quality=quality, model=model, texture=False)
         assert 8 * len(data) == pytest.approx(float(estimate), rel=0.02)
         expected = psnr(np.clip(np.round(expected), 0, 255), pixels)
-        assert psnr(isthmus.decompress(data), pixels) == pytest.approx(expected, abs=0.05)
+        allowed = 0.1 if floats.program.skips else 0.05  # training does not restart the trellis at each run
+        assert psnr(isthmus.decompress(data, model=model), pixels) == pytest.approx(expected, abs=allowed)
 
 
 def test_bfloat16_convolutions_give_nearly_the_same_bits_and_pixels(sample_photo):
@@ -57,6 +58,16 @@ def test_export_gives_back_the_weights_that_fine_tuning_starts_from():
     assert export.to_float(again, "psnr").program == floats.program
     ours, theirs = tensors_of(again), tensors_of(shipped)
     assert all(np.array_equal(ours[name], theirs[name]) for name in floats.weights.keys() - {"prior"})
+
+
+def test_a_compact_kernel_is_exported_as_training_rounded_it(lean):
+    floats = export.to_float(lean, "perceptual")
+    exported = export.to_float(
+        export.to_integer(floats, symbol_tables.provisional_tables(floats)), "perceptual"
+    )
+    assert exported.is_compact and exported.program == floats.program and floats.program.skips
+    for name in "fine/see/0", "coarse/change/1":
+        assert np.array_equal(exported.weights[name], compact.rounded(name, floats.weights[name]))
 
 
 def test_nan_weights_are_never_exported():
