@@ -46,12 +46,12 @@ export function imgTests(tab) {
     const tags = ["A cat", ""]
       .map((alt) => `<img src="small.isth" alt="${alt}" width="151" height="100">`)
       .join("");
-    // The guide asks for this, since WebKit takes a broken picture to be square.
-    const shape = tab.name === "webkit" ? "p img { aspect-ratio: 151 / 100 }" : "";
+    // As the guide says, WebKit may draw a frame in which a picture of `height: auto` is still square.
+    const height = tab.name === "webkit" ? "79px" : "auto";
     await tab.open(
       `<!doctype html><script src="probe.js"></script>
        <script type="module" blocking="render" src="${SCRIPT}?hold=1"></script>
-       <style>p img { max-width: 120px; height: auto } ${shape}</style>
+       <style>p img { max-width: 120px; height: ${height} }</style>
        <div>${tags}</div><p>${tags.replace('alt=""', 'alt="Another"')}</p><hr>
        <script>
          window.layouts = new Set();
