@@ -46,7 +46,9 @@ def _authors_weights(package: str, path: str) -> dict[str, torch.Tensor]:
 
 
 def _batch(*images: Image.Image) -> torch.Tensor:
-    return torch.from_numpy(np.array(images)).permute(0, 3, 1, 2) / 255
+    return (
+        torch.from_numpy(np.array(images)).permute(0, 3, 1, 2) / 255
+    )  # channels stay last in memory, which is quicker
 
 
 def _stages(pixels: torch.Tensor, pool: Pool) -> Iterator[torch.Tensor]:

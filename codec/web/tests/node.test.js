@@ -94,12 +94,15 @@ test("a reversible file gives its bytes, and its picture if it is a PNG", async 
   await assert.rejects(decode(read("kept.tif.isth")), { code: "unsupported", message: /restore/ });
 });
 
-test("texture: false gives the pixels that Python gives without texture", async () => {
+test("a picture has Python's pixels, with its texture and without", async () => {
+  assert.ok(!read("textured.rgba").equals(read("smooth.rgba")));
   for (const [texture, name] of [
     [true, "textured.rgba"],
     [false, "smooth.rgba"],
-  ])
-    assert.ok(read(name).equals(Buffer.from((await decode(read("photo.isth"), { texture })).data)), name);
+  ]) {
+    const { data } = await decode(read("grainy.isth"), { texture, model: read("lean.safetensors") });
+    assert.ok(read(name).equals(Buffer.from(data)), name);
+  }
 });
 
 test("memory levels off over 500 decodes, failures among them", async () => {
