@@ -31,10 +31,20 @@ Restorer = NewType("Restorer", object)
 ModelFiles = tuple[tuple[bytes, bytes], ...]  # names and files
 # These three have the fields of IsthmusInfo and IsthmusMetadata, in order.
 Header = tuple[int, int, int, int, int, int, bool, bool, bool, str, int, tuple[int, ...]]
-Parts = tuple[int, int, int, bytes, int, int, str]
+Parts = tuple[int, int, int, int, bytes, int, int, str]
 Numbers = tuple[int, ...]
 Metadata = tuple[
-    bytes, bytes, bytes, tuple[tuple[bytes, bytes], ...], bytes, bytes, Numbers, Numbers, Numbers, Numbers
+    bytes,
+    bytes,
+    bytes,
+    tuple[tuple[bytes, bytes], ...],
+    bytes,
+    bytes,
+    Numbers,
+    Numbers,
+    Numbers,
+    Numbers,
+    bytes,
 ]
 # Those of IsthmusPiece, but for its bytes.
 Piece = tuple[int, int, int, int, int, int, int, int, bytes, bytes, bytes]

@@ -30,7 +30,7 @@ from isthmus.system.options import parse_size, positive
 if TYPE_CHECKING:
     import numpy as np
 
-    from isthmus.pictures.intake import Source
+    from isthmus.pictures.intake import Picture, Source
     from isthmus.reversible.storing import Storing
 
 Stored = bytes | bytearray | memoryview | str | os.PathLike[str] | BinaryIO
@@ -61,6 +61,7 @@ class Info:
     original: bool = False  # `restore` gives the very file that was compressed
     has_picture: bool = True  # False for a reversible file with nothing to show; its sides are then 0
     original_size: int | None = None  # of what `restore` gives, if the coding is "reversible"
+    gain_map_size: int = 0  # of the HDR gain map; 0 if there is none, or if it lies inside a stored JPEG
 
 
 def compress(
@@ -275,11 +276,21 @@ class Compression:
             drop_hidden=self.drop_hidden,
             keep_depth=self.keep_depth,
         )
+        if self.bound is None and _may_hold_gain_map(source):
+            needed += cost.for_gain_map(shape)
         needed += cost.for_metadata(_bytes_beside_pixels(source))
         return needed if self.target_score is None else needed + cost.to_score(shape)
 
     def _model(self) -> Model | None:
         return None if self.coding == "graphics" else _model_for(self.tune, self.given)
+
+    def _coded_gain_map(self, picture: Picture, model: Model | None) -> bytes:
+        from isthmus.pictures.gain_map import stored
+
+        if not picture.gain_map:
+            return b""
+        quality = self.quality if self.target_score is None else self.target_score
+        return stored.encode(picture.gain_map, model, quality, self.budget, self.settings)
 
     def run(self, image: Source) -> bytes:
         from isthmus.pictures import eight_bits, intake, stored_jpeg
@@ -301,12 +312,13 @@ class Compression:
             strip=self.strip,
             exact=bound is not None,
             keep_depth=self.keep_depth,
+            keep_gain_map=bound is None,
         )
         digest = digest_of(source) if isinstance(source, bytes) else b""
         del source
         encoder = encoding.Encoder(
             picture.samples,
-            replace(picture.metadata, digest=digest),
+            replace(picture.metadata, digest=digest, gain_map=self._coded_gain_map(picture, model)),
             maximum=picture.maximum,
             palette=picture.palette,
             drop_hidden=self.drop_hidden,
@@ -454,6 +466,7 @@ def info(data: Stored) -> Info:
         icc_size=file.icc_size,
         exif_size=file.exif_size,
         xmp_size=file.xmp_size,
+        gain_map_size=file.gain_map_size,
         prefix_sizes=header.prefix_sizes,
         coding=header.coding,
         lossless=header.max_error == 0,
@@ -475,6 +488,14 @@ def load_model(path: str | os.PathLike[str]) -> Model:
 def _model_for(tune: str, given: Model | None) -> Model:
     """A folder holds JPEGs and other pictures, so either exact coding's model leaves the other's default."""
     return given if given and {given.tune, tune} != {"jpeg", "lossless"} else default_model(tune)
+
+
+def _may_hold_gain_map(source: object) -> bool:
+    from isthmus.pictures.intake import ultra_hdr
+
+    if isinstance(source, Image.Image):  # Intake reads its file, if that is still open.
+        return "mp" in source.info
+    return isinstance(source, bytes) and ultra_hdr.may_hold_gain_map(source)
 
 
 def _bytes_beside_pixels(source: object) -> int:

@@ -132,6 +132,7 @@ class FileInfo(BaseModel):
     icc_size: int = Field(description="Bytes of ICC profile, or 0.")
     exif_size: int = Field(description="Bytes of EXIF, or 0.")
     xmp_size: int = Field(description="Bytes of XMP, or 0.")
+    gain_map_size: int = Field(description="Bytes of HDR gain map, or 0.")
     prefix_sizes: dict[int, int] = Field(description="For each scale, how many bytes of the file hold it.")
     coding: str = Field(description="`photo`, `graphics`, or `jpeg` or `reversible` for a file stored whole.")
     lossless: bool = Field(description="Whether the samples that were coded come back exactly.")

@@ -88,9 +88,9 @@ class File:
         self.settings = settings or settings_for()
         self.decoder, header, parts = _core.open_decoder(data, partial, known, self.settings)
         self.header = _header(header)
-        self.icc_size, self.exif_size, self.xmp_size, self.palette = parts[:4]
+        self.icc_size, self.exif_size, self.xmp_size, self.gain_map_size, self.palette = parts[:5]
         # How far a partial file reaches, with 0 for nowhere; and the metadata that it stops before.
-        self.finest_scale, self.finest_alpha_scale, self.missing = parts[4:]
+        self.finest_scale, self.finest_alpha_scale, self.missing = parts[5:]
 
     def metadata(self) -> Metadata:
         return Metadata.from_fields(_core.read_metadata(self.decoder))

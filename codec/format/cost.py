@@ -77,6 +77,11 @@ def for_metadata(stored: int) -> int:
     return _METADATA_COPIES * min(max(stored, _LEAST_METADATA), _MOST_METADATA)
 
 
+def for_gain_map(shape: Shape) -> int:
+    """It is no larger than its picture, and is coded first. Its samples and its file are held meanwhile."""
+    return shape.size + _METADATA_COPIES * min(shape.size, _core.MAX_METADATA_BYTES)
+
+
 def to_score(shape: Shape) -> int:
     """What a search for a score adds. Decoding each trial takes no more than encoding it did."""
     return _core.memory_to_score(shape.width, shape.height) + 2 * shape._replace(maximum=255).size

@@ -33,6 +33,7 @@ class Metadata:
     # These two describe the file that this one was made from, and not the picture, so `info` has neither.
     digest: bytes = b""
     origin: str = ""  # its format, if the samples are exactly its own
+    gain_map: bytes = b""  # a `.isth` file. `info` lacks it too, since it would not follow a crop.
 
     @classmethod
     def from_info(cls, info: Mapping[Any, Any]) -> Metadata:
@@ -57,7 +58,7 @@ class Metadata:
             "exif": self.exif and _EXIF_PREFIX + self.exif,
             "dpi": self.dpi and tuple(density / scale for density in self.dpi),
         }
-        info |= dict.fromkeys(("notes", "digest", "origin"))
+        info |= dict.fromkeys(("notes", "digest", "origin", "gain_map"))
         return {key: value for key, value in info.items() if value} | note_keys.to_info(self.notes)
 
     def stripped(self) -> Metadata:
@@ -76,11 +77,13 @@ class Metadata:
             _in_units(self.chromaticity or (0,) * 8, PNG_UNIT),
             self.cicp or (0,) * 4,
             _in_units(self.dpi or (0,) * 2, _DPI_UNIT),
+            self.gain_map,
         )
 
     @classmethod
     def from_fields(cls, fields: _core.Metadata) -> Metadata:
-        icc_profile, exif, xmp, notes, digest, origin, (gamma,), chromaticity, cicp, density = fields
+        icc_profile, exif, xmp, notes, digest, origin = fields[:6]
+        (gamma,), chromaticity, cicp, density, gain_map = fields[6:]
         return cls(
             icc_profile,
             exif,
@@ -92,6 +95,7 @@ class Metadata:
             tuple((name.decode(errors="replace"), value) for name, value in notes),
             digest,
             origin.decode(errors="replace"),
+            gain_map,
         )
 
 

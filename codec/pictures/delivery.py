@@ -101,7 +101,9 @@ class Rendition:
         file = self._open(data, thread_count(threads), partial, max_pixels, None)
         if self.restores(file.header):
             return cost.to_restore(file) + (file.restored_size() if self.strip else 0)
-        return max(cost.to_decode(file, model, self.decoding_scale(file.header)), self._memory_to_write(file))
+        return max(
+            cost.to_decode(file, model, self.decoding_scale(file.header)), self._memory_to_write(file, model)
+        )
 
     def deliver(
         self,
@@ -131,7 +133,7 @@ class Rendition:
                 jpeg = stripped(jpeg)
             return Delivered(jpeg, header.size_at(1), FORMATS["jpeg"])
         cost.check_decoding(file, model, self.decoding_scale(header))
-        cost.check(self._memory_to_write(file), file.settings)
+        cost.check(self._memory_to_write(file, model), file.settings)
         if self.format == ORIGINAL:
             from isthmus.pictures import original
 
@@ -151,7 +153,9 @@ class Rendition:
         if frame.size != image.size:
             image = thumbnails.resample(image, header, decoded.scale, frame)
         del decoded
-        return self._write(image, threads)
+        delivered = self._write(image, threads)
+        del image
+        return self._with_gain_map(delivered, file, model, frame) if file.gain_map_size else delivered
 
     def _open(
         self, data: bytes, threads: int, partial: bool, max_pixels: int, max_memory: int | str | None
@@ -161,7 +165,7 @@ class Rendition:
         settings = settings_for(threads, max_pixels, texture=texture, max_memory=max_memory)
         return File(data, partial=partial and self.format != ORIGINAL, settings=settings)
 
-    def _memory_to_write(self, file: File) -> int:
+    def _memory_to_write(self, file: File, model: Model | None) -> int:
         """All that follows decoding."""
         header, formats = file.header, [self.format, *(self.lossy_rival or ())[:1]]
         if self.format == ORIGINAL:
@@ -173,7 +177,13 @@ class Rendition:
         size, decoded = self.size(header), header.size_at(self.decoding_scale(header))
         resampling = 0 if size == decoded else _RESAMPLING_BYTES * math.prod(decoded)
         depth = 2 if header.maximum > 255 else 1
-        return max(resampling, _WRITER_BYTES + depth * writing_bytes * math.prod(size))
+        needed = max(resampling, _WRITER_BYTES + depth * writing_bytes * math.prod(size))
+        if file.gain_map_size and "jpeg" in formats:
+            from isthmus.pictures.gain_map.stored import Stored
+
+            gain_map = Stored(file, model)
+            needed += 2 * file.gain_map_size + cost.to_decode(gain_map.file, gain_map.model, 1)
+        return needed
 
     def _frame(self, header: Header, scale: int) -> Frame:
         """No larger than the picture at `scale`."""
@@ -211,6 +221,18 @@ class Rendition:
         for notice in notices:
             notify(notice)
         return Delivered(written, image.size, FORMATS[format])
+
+    def _with_gain_map(self, base: Delivered, file: File, model: Model | None, frame: Frame) -> Delivered:
+        from isthmus.pictures.gain_map import stored, ultra_hdr
+
+        if base.format is not FORMATS["jpeg"]:
+            notify(f"the HDR gain map was left out of the {base.format.title}; JPEG keeps it")
+            return base
+        quality = output.writer_options("jpeg", self.quality)["quality"]
+        gain_map = stored.Stored(file, model).decode()
+        return base._replace(
+            file=ultra_hdr.attach(base.file, gain_map, file.header.size_at(1), frame, quality)
+        )
 
     def _keeps_depth(self) -> bool:
         from isthmus.pictures import deep, deep_avif

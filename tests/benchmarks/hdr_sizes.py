@@ -38,13 +38,14 @@ def avif(signal, transfer):
         yield len(data), imagecodecs.avif_decode(data) / 1023
 
 
-def jpeg_xl(file, transfer):
+def jpeg_xl(samples, transfer):
     space = f"RGB_D65_202_Rel_{'PeQ' if transfer == cicp.PQ else 'HLG'}"
     with tempfile.TemporaryDirectory() as folder:
-        source, coded, decoded = (Path(folder, name) for name in ("in.png", "out.jxl", "out.png"))
-        source.write_bytes(file)
+        source, coded, decoded = (Path(folder, name) for name in ("in.ppm", "out.jxl", "out.png"))
+        source.write_bytes(deep.write(samples, 65535, Metadata(), "ppm"))
         for distance in 12, 8, 5, 3, 2, 1.2, 0.6:
-            subprocess.run(["cjxl", source, coded, "-d", str(distance)], check=True, capture_output=True)
+            command = ["cjxl", source, coded, "-d", str(distance), "-x", f"color_space={space}"]
+            subprocess.run(command, check=True, capture_output=True)
             subprocess.run(
                 ["djxl", coded, decoded, f"--color_space={space}"], check=True, capture_output=True
             )
@@ -67,7 +68,7 @@ def main(path, model=None):
     codecs = {
         "Isthmus": ours(file, model),
         "AVIF": avif(signal, codes[1]),
-        "JPEG XL": jpeg_xl(file, codes[1]),
+        "JPEG XL": jpeg_xl(picture.samples, codes[1]),
     }
     for name, points in codecs.items():
         scores, sizes = zip(*sorted((score(decoded), size) for size, decoded in points), strict=True)

@@ -13,6 +13,7 @@ Kind = IntEnum(
     "Kind",
     {"ICC": 0, "EXIF": 1, "XMP": 2, "GAMMA": 3, "CHROMATICITY": 4, "DENSITY": 5, "ALPHA_PREVIEW": 6}
     | {"CICP": 7, "NOTES": 8, "DIGEST": 9, "ORIGIN": 10, "HIDDEN_COLOUR": 11, "FLAT_AREAS": 12, "TEXTURE": 13}
+    | {"GAIN_MAP": 14}
     | {"ALPHA": 16, "GRAPHICS_ALPHA": 17, "PALETTE": 18, "MAXIMUM": 19, "PIECES": 20, "OVERLAY": 21},
 )
 CONTINUATION = 31

@@ -76,7 +76,7 @@ def test_the_bytes_are_those_that_the_specification_gives():
     ),
     segments=st.lists(st.binary(max_size=200), min_size=6, max_size=6),
     chunks=st.lists(
-        st.builds(Chunk, st.integers(3, 15), st.integers(0, 6), st.binary(max_size=200)),
+        st.builds(Chunk, st.sampled_from([*range(3, 14), 15]), st.integers(0, 6), st.binary(max_size=200)),
         max_size=15,
         unique_by=lambda chunk: chunk.kind,
     ),

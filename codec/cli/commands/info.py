@@ -95,6 +95,8 @@ def _rows(facts: isthmus.Info) -> Iterator[tuple[str, str]]:
         blocks = {"ICC": facts.icc_size, "EXIF": facts.exif_size, "XMP": facts.xmp_size}
         sizes = [f"{kind} {format_size(size)}" for kind, size in blocks.items() if size]
         yield "metadata", ", ".join(sizes) or "none"
+    if facts.gain_map_size:
+        yield "gain map", f"{format_size(facts.gain_map_size)}; a JPEG made from this file is Ultra HDR"
     if facts.max_error is None:
         prefixes = [f"1/{scale} in {size:,}" for scale, size in facts.prefix_sizes.items() if scale > 1]
         yield "previews", f"{', '.join(prefixes)} bytes"

@@ -178,7 +178,10 @@ typedef struct {
     uint32_t chromaticity[8]; /* as PNG's cHRM */
     uint32_t cicp[4];         /* as PNG's cICP */
     uint32_t density[2];      /* across and down, in hundredths of a pixel an inch */
-    uint64_t reserved[16];
+    /* An HDR gain map: a whole .isth file, for a decoder of its own. Its note "iso21496-1" has the
+     * parameters. */
+    IsthmusBytes gain_map;
+    uint64_t reserved[14];
 } IsthmusMetadata;
 
 /* Empties the fields that isthmus_strip removes from a file. */
@@ -217,7 +220,8 @@ typedef struct {
      */
     int has_picture;
     int reserved_int;
-    uint64_t reserved[15];
+    uint64_t gain_map_size; /* known only from isthmus_decoder_open */
+    uint64_t reserved[14];
 } IsthmusInfo;
 
 /* Reads and verifies the header alone, which lies within a file's first ISTHMUS_MAX_HEADER_BYTES. */

@@ -25,12 +25,14 @@ static void try_file(const uint8_t *data, size_t size, int flags) {
     if (isthmus_decoder_metadata(decoder, &metadata, &error))
         check_message(&error);
     else
-        CHECK(metadata.icc_profile.size == info->icc_size && metadata.xmp.size == info->xmp_size);
+        CHECK(metadata.icc_profile.size == info->icc_size && metadata.xmp.size == info->xmp_size &&
+              metadata.gain_map.size == info->gain_map_size);
     if (isthmus_decoder_picture(decoder, 4, &picture, &error)) check_message(&error);
     if (!isthmus_strip(decoder, &stripped, NULL)) {
         CHECK(!isthmus_decoder_open(&again, stripped.data, stripped.size, 0, NULL, NULL));
         CHECK(!isthmus_decoder_info(again)->exif_size &&
-              isthmus_decoder_info(again)->icc_size == info->icc_size);
+              isthmus_decoder_info(again)->icc_size == info->icc_size &&
+              isthmus_decoder_info(again)->gain_map_size == info->gain_map_size);
         isthmus_decoder_close(again);
     }
     isthmus_decoder_close(decoder);

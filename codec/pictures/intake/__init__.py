@@ -17,6 +17,7 @@ from isthmus.format.limits import MAX_PIXELS
 from isthmus.format.metadata import Metadata
 from isthmus.format.signatures import PREFIX_BYTES
 from isthmus.pictures import eight_bits, icc
+from isthmus.pictures.gain_map.stored import GainMap
 from isthmus.pictures.intake import colour, files, given, png, samples, tags
 from isthmus.pictures.intake.decoded import Decoded, Request
 from isthmus.pictures.intake.files import identify_picture as identify_picture
@@ -40,6 +41,7 @@ class Picture:
     metadata: Metadata
     maximum: int = 255  # the value of white, and of opaque
     palette: bytes = b""  # RGBA, four bytes an entry; `samples` then holds indices
+    gain_map: GainMap | None = None  # upright too
 
     @property
     def is_linear(self) -> bool:
@@ -63,15 +65,17 @@ def read(
     strip: bool = False,
     exact: bool = False,
     keep_depth: bool = False,
+    keep_gain_map: bool = False,
 ) -> Picture:
     """8-bit samples or, if `exact`, the source's own. The caller's image or array is not changed.
 
     With `keep_depth`, samples of 9 to 16 bits stay as they are, and so does their colour space.
+    With `keep_gain_map`, an Ultra HDR JPEG's is read too.
 
     What cannot be kept of the picture is a notice, or an UnsupportedFormatError if `exact`. The metadata
     of an exact picture records its origin, and whether anything beside it was stripped or lost.
     """
-    request, source = Request(max_pixels, exact, strip, keep_depth), load(source)
+    request, source = Request(max_pixels, exact, strip, keep_depth, keep_gain_map), load(source)
     with collect_notices() as notices:
         if isinstance(source, bytes):
             name, decoded = identify_picture(source), files.decode(source, request)
@@ -168,4 +172,8 @@ def _picture(decoded: Decoded, orientation: int, request: Request) -> Picture:
         decoded.samples = decoded.samples[..., 2:]
     metadata = colour.with_fitting_profile(decoded)
     entries = b"" if decoded.palette is None else decoded.palette.tobytes()
-    return Picture(samples.upright(decoded.samples, orientation), metadata, decoded.maximum, entries)
+    if gain_map := decoded.gain_map:
+        gain_map = replace(gain_map, samples=samples.upright(gain_map.samples, orientation))
+    return Picture(
+        samples.upright(decoded.samples, orientation), metadata, decoded.maximum, entries, gain_map
+    )

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from isthmus.format.metadata import Metadata
+from isthmus.pictures.gain_map.stored import GainMap
 
 
 class Request(NamedTuple):
@@ -13,6 +14,7 @@ class Request(NamedTuple):
     exact: bool = False
     strip: bool = False
     keep_depth: bool = False
+    keep_gain_map: bool = False
 
     @property
     def wants_every_bit(self) -> bool:
@@ -44,6 +46,7 @@ class Decoded:
     losses: list[Loss] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)  # the metadata that has no place in `metadata`
     facts: dict[str, str] = field(default_factory=dict)  # for the origin
+    gain_map: GainMap | None = None
 
 
 def loss(cause: str, outcome: str) -> Loss:

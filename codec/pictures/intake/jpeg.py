@@ -8,7 +8,7 @@ from PIL import Image
 from isthmus.errors import DamagedFileError, UnsupportedFormatError
 from isthmus.format import jpeg
 from isthmus.format.cost import Shape
-from isthmus.pictures.intake import extras, jpeg_metadata, pillow
+from isthmus.pictures.intake import extras, jpeg_metadata, pillow, ultra_hdr
 from isthmus.pictures.intake.decoded import Decoded, Request
 from isthmus.pictures.intake.limits import MAX_SCANS, Tally
 from isthmus.system.notices import notify
@@ -102,7 +102,10 @@ class File:
                 "the JPEG has no end marker; its picture seems whole, and whatever follows that was dropped"
             )
         decoded = Decoded(samples, maximum=(1 << self._bits) - 1, model="CMYK" if self._count == 4 else None)
-        jpeg_metadata.read(self._segments, self._data[self._stop :] if self._has_end else b"", decoded)
+        trailer = self._data[self._stop :] if self._has_end else b""
+        if request.keep_gain_map and self._bits == 8 and not decoded.model:
+            decoded.gain_map, trailer = ultra_hdr.take_gain_map(trailer, self.shape)
+        jpeg_metadata.read(self._segments, trailer, decoded)
         return decoded
 
     def _samples(self, filler: bytes) -> np.ndarray:

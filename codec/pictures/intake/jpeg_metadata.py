@@ -47,7 +47,8 @@ def read(segments: list[tuple[int, memoryview]], trailer: bytes, decoded: Decode
     has_pictures, has_video = b"\xff\xd8\xff" in trailer, b"ftyp" in trailer
     if has_video:
         decoded.losses.append(attachment("JPEG", "a video"))
-    if has_pictures and (found[_GAIN_MAP] or xmp.announces_gain_map(packet) or b"HDRGainMap" in trailer):
+    names_gain_map = found[_GAIN_MAP] or xmp.announces_gain_map(packet) or b"HDRGainMap" in trailer
+    if has_pictures and names_gain_map and not decoded.gain_map:
         decoded.losses.append(attachment("JPEG", "an HDR gain map"))
     elif has_pictures and not has_video:
         decoded.losses.append(attachment("JPEG", "further pictures, such as a preview or a depth map"))

@@ -58,7 +58,7 @@ def settle(decoded: Decoded, format: str, request: Request) -> int:
     packet = xmp.without_attachments(metadata.xmp)
     if metadata.xmp and not packet:
         decoded.dropped.append("XMP that is malformed and announces a gain map or video")
-    elif packet != metadata.xmp and not any(loss.notice for loss in decoded.losses):
+    elif packet != metadata.xmp and not decoded.gain_map and not any(loss.notice for loss in decoded.losses):
         notify("the XMP announced a gain map, depth map or video that is not kept, and now does not")
     kept = _that_fit([note for note in metadata.notes if packet or note[0] != EXTENDED_XMP], decoded.dropped)
     decoded.metadata = replace(

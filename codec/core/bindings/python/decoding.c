@@ -59,8 +59,8 @@ static PyObject *open_decoder(PyObject *self, PyObject *args) {
     }
     watch(host, owner->decoder);
     const IsthmusInfo *info = isthmus_decoder_info(owner->decoder);
-    return Py_BuildValue("NN(KKKNiis)", capsule, header_of(info), info->icc_size, info->exif_size,
-                         info->xmp_size, from_bytes(info->palette), info->finest_scale,
+    return Py_BuildValue("NN(KKKKNiis)", capsule, header_of(info), info->icc_size, info->exif_size,
+                         info->xmp_size, info->gain_map_size, from_bytes(info->palette), info->finest_scale,
                          info->finest_alpha_scale, info->missing);
 }
 

@@ -4,11 +4,11 @@
 int to_metadata(PyObject *fields, IsthmusMetadata *metadata, IsthmusNote **notes) {
     uint32_t *xy = metadata->chromaticity, *cicp = metadata->cicp;
     PyObject *pairs;
-    if (!PyArg_ParseTuple(fields, "O&O&O&O!O&O&(I)(IIIIIIII)(IIII)(II)", to_bytes, &metadata->icc_profile,
+    if (!PyArg_ParseTuple(fields, "O&O&O&O!O&O&(I)(IIIIIIII)(IIII)(II)O&", to_bytes, &metadata->icc_profile,
                           to_bytes, &metadata->exif, to_bytes, &metadata->xmp, &PyTuple_Type, &pairs,
                           to_bytes, &metadata->digest, to_bytes, &metadata->origin, &metadata->gamma, xy,
                           xy + 1, xy + 2, xy + 3, xy + 4, xy + 5, xy + 6, xy + 7, cicp, cicp + 1, cicp + 2,
-                          cicp + 3, metadata->density, metadata->density + 1))
+                          cicp + 3, metadata->density, metadata->density + 1, to_bytes, &metadata->gain_map))
         return 0;
     metadata->note_count = (size_t)PyTuple_Size(pairs);
     *notes = PyMem_Calloc(metadata->note_count, sizeof **notes);
@@ -29,9 +29,9 @@ PyObject *from_metadata(const IsthmusMetadata *metadata) {
         if (!pair || PyTuple_SetItem(notes, (Py_ssize_t)i, pair)) Py_CLEAR(notes);
     }
     const uint32_t *xy = metadata->chromaticity, *cicp = metadata->cicp;
-    return Py_BuildValue("NNNNNN(I)(IIIIIIII)(IIII)(II)", from_bytes(metadata->icc_profile),
+    return Py_BuildValue("NNNNNN(I)(IIIIIIII)(IIII)(II)N", from_bytes(metadata->icc_profile),
                          from_bytes(metadata->exif), from_bytes(metadata->xmp), notes,
                          from_bytes(metadata->digest), from_bytes(metadata->origin), metadata->gamma, xy[0],
                          xy[1], xy[2], xy[3], xy[4], xy[5], xy[6], xy[7], cicp[0], cicp[1], cicp[2], cicp[3],
-                         metadata->density[0], metadata->density[1]);
+                         metadata->density[0], metadata->density[1], from_bytes(metadata->gain_map));
 }

@@ -25,6 +25,7 @@ static const Field FIELDS[] = {
     {CHUNK_EXIF, "EXIF", AT(exif), 0, SEGMENTS},
     {CHUNK_XMP, "XMP", AT(xmp), 0, SEGMENTS},
     {CHUNK_NOTES, "notes", AT(notes), 0, SEGMENTS},
+    {CHUNK_GAIN_MAP, "gain map", AT(gain_map), 0, SEGMENTS},
 };
 
 #define EACH_FIELD(field) \
@@ -166,11 +167,13 @@ int isth_read_metadata(const Context *context, const Container *container, Isthm
 }
 
 int isth_describe_metadata(const Context *context, const Container *container, IsthmusInfo *info) {
-    uint64_t *const sizes[] = {
-        [CHUNK_ICC] = &info->icc_size, [CHUNK_EXIF] = &info->exif_size, [CHUNK_XMP] = &info->xmp_size};
+    uint64_t *const sizes[CRITICAL] = {[CHUNK_ICC] = &info->icc_size,
+                                       [CHUNK_EXIF] = &info->exif_size,
+                                       [CHUNK_XMP] = &info->xmp_size,
+                                       [CHUNK_GAIN_MAP] = &info->gain_map_size};
     EACH_FIELD(field) {
         const Chunk *chunk = isth_find_chunk(container, field->kind);
-        if (chunk && field->kind <= CHUNK_XMP)
+        if (chunk && sizes[field->kind])
             *sizes[field->kind] = isth_read_varint(&(Reader){context, chunk->payload, field->name});
         if (!chunk && isth_lists_chunk(container, field->kind)) /* all the names together fit */
             strcat(strcat(info->missing, *info->missing ? " and " : ""), field->name);
