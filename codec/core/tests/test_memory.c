@@ -21,6 +21,20 @@ static IsthmusPicture noise_for(const Case *of) {
     return picture;
 }
 
+/* Faint grain, which only the photo coding is good at, beside a ground with specks of every colour. */
+static IsthmusPicture mixed_for(const Case *of) {
+    const IsthmusPicture picture = test_picture(of->width, of->height, of->channels, of->maximum);
+    uint8_t *bytes = picture.samples;
+    uint64_t state = 1;
+    for (int y = 0; y < picture.height; y++)
+        for (ptrdiff_t i = 0; i < picture.stride; i++) {
+            const int x = (int)(i / picture.channels), random = (uint8_t)next_random(&state);
+            const int graphics = x % 2 || y % 2 ? 240 : random;
+            bytes[y * picture.stride + i] = (uint8_t)(x < 40 ? graphics : x < 70 ? 240 : 90 + random % 7);
+        }
+    return picture;
+}
+
 static uint64_t size_of(const IsthmusPicture *picture) {
     return (uint64_t)(picture->stride * picture->height);
 }
@@ -62,10 +76,12 @@ static void decoding_stays_within_its_estimate(const Case *of, const IsthmusMode
     free(picture.samples);
 }
 
-static void both_ways_stay_within_their_estimates(const Case *of, const IsthmusModel *model) {
+/* It frees the picture, and returns the size of its overlay. */
+static size_t picture_stays_within_its_estimates(const Case *of, IsthmusPicture picture,
+                                                 const IsthmusModel *model) {
     Meter meter = {0};
     IsthmusSettings settings = metered_settings(&meter, 1);
-    const IsthmusSource source = {.picture = noise_for(of), .keep_depth = 1};
+    const IsthmusSource source = {.picture = picture, .keep_depth = 1};
     const IsthmusOptions options = {of->content, 100, -1, of->max_error, .model = model};
     IsthmusEncoder *encoder;
     IsthmusBytes file;
@@ -84,8 +100,15 @@ static void both_ways_stay_within_their_estimates(const Case *of, const IsthmusM
     check_estimate("encode", of, estimate, meter.peak + size_of(&source.picture));
     decoding_stays_within_its_estimate(of, model, file, 1);
     decoding_stays_within_its_estimate(of, model, file, 8);
+    size_t overlay;
+    CHECK(!isthmus_encoder_overlay_size(encoder, &options, &overlay, NULL));
     isthmus_encoder_close(encoder);
     free(source.picture.samples);
+    return overlay;
+}
+
+static void both_ways_stay_within_their_estimates(const Case *of, const IsthmusModel *model) {
+    picture_stays_within_its_estimates(of, noise_for(of), model);
 }
 
 static void each_model_stays_within_its_estimates(const char *name, int side) {
@@ -99,6 +122,8 @@ static void each_model_stays_within_its_estimates(const char *name, int side) {
     } else if (strcmp(tune, "jpeg")) {
         both_ways_stay_within_their_estimates(&(Case){side, side, 3, 255, ISTHMUS_PHOTO, -1}, model);
         both_ways_stay_within_their_estimates(&(Case){8 * side, 9, 2, 255, ISTHMUS_AUTO, -1}, model);
+        const Case mixed = {side + 1, side / 2, 4, 255, ISTHMUS_AUTO, -1};
+        CHECK(picture_stays_within_its_estimates(&mixed, mixed_for(&mixed), model) > 0);
         both_ways_stay_within_their_estimates(&(Case){side / 2, side / 2, 4, 65535, ISTHMUS_PHOTO, -1},
                                               model);
     }

@@ -61,8 +61,10 @@ static int is_at_drawn_edge(const Picture *picture, int x, int y, int dx) {
     return 1;
 }
 
+/* Within a few levels of white or black. */
 static int is_clipped(uint64_t pixel, int colours) {
-    return !pixel || pixel == (colours == 1 ? 0xFF : 0xFF00FF00FFu);
+    const uint64_t high_bits = colours == 1 ? 0xF8 : 0xF800F800F8u;
+    return !(pixel & high_bits) || !(~pixel & high_bits);
 }
 
 static Glance glance_at(const Picture *given, int colours) {
@@ -71,7 +73,7 @@ static Glance glance_at(const Picture *given, int colours) {
     const int every = clamp(picture.height / 8, 1, larger(sparse, 16));
     const size_t row_bytes = (size_t)picture.width * (size_t)(picture.channels * sample_size(&picture));
     uint32_t phrases[1 << PHRASE_BITS] = {0}, phrase = 0;
-    int64_t count = 0, foreseen = 0, novel = 0, busy = 0;
+    int64_t count = 0, foreseen = 0, novel = 0, busy = 0, clipped = 0;
     int edges[2] = {0}; /* by whether the ground is clipped */
     for (int top = 0; top + every <= picture.height; top += every, count += picture.width) {
         /* Rows at even distances could all be the first of an enlarged picture's blocks. */
@@ -93,13 +95,14 @@ static Glance glance_at(const Picture *given, int colours) {
             run = pixel == west ? run + 1 : 1;
             if (run == GROUND_RUN)
                 edges[is_clipped(pixel, colours)] += is_at_drawn_edge(&picture, x + 1 - run, y, -1);
+            clipped += run >= GROUND_RUN && is_clipped(pixel, colours);
             since_flat = run >= FLAT_RUN ? 0 : since_flat + 1;
             busy += since_flat >= BUSY_RUN;
             west = pixel;
         }
     }
     /* A little white or black is as likely to be a photograph's window or shadow. */
-    const int has_grounds = edges[0] || (edges[1] && foreseen > count / 12);
+    const int has_grounds = edges[0] || (edges[1] && clipped > count / 24);
     return (Glance){(int)(100 * foreseen / count), (int)(100 * novel / count), has_grounds,
                     busy > count / 256};
 }
