@@ -261,35 +261,31 @@ IsthmusStatus isthmus_encode(IsthmusEncoder *encoder, const IsthmusOptions *opti
     return isth_finish(&encoder->handle, error);
 }
 
-IsthmusStatus isthmus_encoder_choose(IsthmusEncoder *encoder, const IsthmusOptions *options,
-                                     IsthmusCoding *coding, IsthmusError *error) {
+/* What isthmus_encode would choose. With `codes_overlay`, any overlay is made ready too. */
+static Choice foresee(IsthmusEncoder *encoder, const IsthmusOptions *options, int codes_overlay) {
     IsthmusOptions defaults;
     isthmus_default_options(&defaults);
     Pool pool;
     const Context context = scope_in(&encoder->handle.context, &pool);
     Choice choice = {0};
     const IsthmusModel *model;
-    choose(encoder, &context, options ? options : &defaults, &model, &choice);
+    const int has_chosen = choose(encoder, &context, options ? options : &defaults, &model, &choice);
+    if (has_chosen && choice.has_overlay && codes_overlay)
+        isth_encode_overlay(&encoder->layers, &context, &encoder->source, coded_colours(encoder),
+                            choice.bound);
     isth_pool_empty(&pool);
-    *coding = choice.coding;
+    return choice;
+}
+
+IsthmusStatus isthmus_encoder_choose(IsthmusEncoder *encoder, const IsthmusOptions *options,
+                                     IsthmusCoding *coding, IsthmusError *error) {
+    *coding = foresee(encoder, options, 0).coding;
     return isth_finish(&encoder->handle, error);
 }
 
 IsthmusStatus isthmus_encoder_overlay_size(IsthmusEncoder *encoder, const IsthmusOptions *options,
                                            size_t *size, IsthmusError *error) {
-    IsthmusOptions defaults;
-    isthmus_default_options(&defaults);
-    Pool pool;
-    const Context context = scope_in(&encoder->handle.context, &pool);
-    Choice choice = {0};
-    const IsthmusModel *model;
-    *size = 0;
-    if (choose(encoder, &context, options ? options : &defaults, &model, &choice) && choice.has_overlay) {
-        isth_encode_overlay(&encoder->layers, &context, &encoder->source, coded_colours(encoder),
-                            choice.bound);
-        *size = encoder->layers.overlay.size;
-    }
-    isth_pool_empty(&pool);
+    *size = foresee(encoder, options, 1).has_overlay ? encoder->layers.overlay.size : 0;
     return isth_finish(&encoder->handle, error);
 }
 
