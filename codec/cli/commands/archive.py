@@ -154,6 +154,7 @@ class _Archiver:
             is_touched = os.fstat(original.fileno()).st_ctime_ns != last_change
             if is_touched or read_entry(self.folder, entry.path) != entry:
                 raise IsthmusError(_CHANGED)
+            original.close()  # Until then, Windows could not move a hard link to it out of the store.
             with self.batch.writing(job):
                 stored = self.writer.add_file(stored, staged)
         job.output = str(self.writer.store.root / stored.place)

@@ -1,5 +1,6 @@
 /* isthmus-decode: a .isth file to a PAM picture. It uses isthmus.h alone. */
 #define _POSIX_C_SOURCE 200809L
+#define _DARWIN_C_SOURCE /* or macOS hides the count of processors */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>

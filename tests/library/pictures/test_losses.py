@@ -81,6 +81,8 @@ def test_a_pnm_comes_back_with_its_own_white(file):
     + [("u1", bits, "miniswhite") for bits in (4, 8)],
 )
 def test_a_tiff_comes_back_with_its_own_kind_of_samples(dtype, bits, photometric, noise):
+    if bits % 8:
+        pytest.importorskip("imagecodecs")  # for tifffile to write the input
     samples = noise(1, 2 ** (bits - 1) - 1)[..., 0].astype(dtype)
     file = tiff(samples, bitspersample=bits, photometric=photometric, metadata=None)
     before, after = (tifffile.TiffFile(io.BytesIO(one)).pages.first for one in (file, back(file)))
