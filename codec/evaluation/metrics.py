@@ -131,8 +131,8 @@ METRICS = {
             lower_is_better=True,
             lacks=_lacks_butteraugli,
         ),
-        _judge("dists", "DISTS", (0.03, 0.15), "DISTS_pytorch", lower_is_better=True),
+        _judge("dists", "DISTS", (0.05, 0.2), "DISTS_pytorch", lower_is_better=True),
         _judge("lpips", "LPIPS (VGG)", (0.08, 0.3), "lpips", lower_is_better=True),
-        _judge("cvvdp", "ColorVideoVDP (JOD)", (9.2, 9.9), "pycvvdp", lower_is_better=False),
+        _judge("cvvdp", "ColorVideoVDP (JOD)", (9, 9.8), "pycvvdp", lower_is_better=False),
     )
 }
