@@ -43,8 +43,9 @@ def jpeg_xl(samples, transfer):
     with tempfile.TemporaryDirectory() as folder:
         source, coded, decoded = (Path(folder, name) for name in ("in.ppm", "out.jxl", "out.png"))
         source.write_bytes(deep.write(samples, 65535, Metadata(), "ppm"))
-        for distance in 12, 8, 5, 3, 2, 1.2, 0.6:
+        for distance in 14, 9, 5, 3, 1.8, 1, 0.5:
             command = ["cjxl", source, coded, "-d", str(distance), "-x", f"color_space={space}"]
+            command.append(f"--intensity_target={10000 if transfer == cicp.PQ else 1000}")  # in cd/m²
             subprocess.run(command, check=True, capture_output=True)
             subprocess.run(
                 ["djxl", coded, decoded, f"--color_space={space}"], check=True, capture_output=True

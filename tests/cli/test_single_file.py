@@ -217,3 +217,12 @@ def test_a_reversible_file_is_restored_under_its_name(name, stored, cli, picture
     assert "skipped" in cli("restore", stored, "--update").stderr
     shown = cli("decompress", stored, "-o", "shown.png")
     assert shown.status == 0 if name == "a.png" else "restore" in shown.stderr
+
+
+def test_depth_is_kept_on_request(cli):
+    ramp = Image.linear_gradient("L").convert("I").point(lambda value: value * 200).convert("I;16")
+    ramp.save("a.png")
+    assert "warning" not in cli("compress", "a.png", "--keep-depth", "--coding", "photo").stderr
+    assert b"16 bits" in cli("info", "a.isth").stdout
+    assert cli("verify", "a.isth", "--against", "a.png").status == 0
+    assert Image.open(io.BytesIO(cli("decompress", "a.isth", "-o", "-").stdout)).mode == "I;16"

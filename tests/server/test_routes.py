@@ -353,3 +353,14 @@ def test_any_file_goes_there_and_back_under_its_name(server, png, picture, probl
     assert (facts["original"], facts["original_size"], facts["has_picture"]) == (True, len(file), bool(width))
     assert server.post("/v1/decompress", content=stored.content).status_code == (200 if width else 415)
     assert "strip" in problem(server.post("/v1/compress?reversible=true&strip=true", content=file), 422)
+
+
+def test_depth_is_kept_on_request(server):
+    file = io.BytesIO()
+    Image.linear_gradient("L").convert("I").point(lambda value: value * 200).convert("I;16").save(file, "PNG")
+    stored = server.post("/v1/compress?keep_depth=true&coding=photo", content=file.getvalue()).content
+    assert stored == isthmus.compress(file.getvalue(), keep_depth=True, coding="photo")
+    assert (
+        Image.open(io.BytesIO(server.post("/v1/decompress?format=png", content=stored).content)).mode
+        == "I;16"
+    )
