@@ -228,6 +228,20 @@ static void a_caller_may_widen_the_picture_and_is_refused_one_that_does_not_fit(
     free(source.picture.samples);
 }
 
+/* Such as perceptual-2, whose name starts that of perceptual-2-large. */
+static void every_model_is_found_by_its_name(void) {
+    const IsthmusSettings settings = defaults();
+    for (int i = 0; i < settings.model_count; i++) {
+        const IsthmusModelFile *known = settings.models + i;
+        IsthmusModel *model;
+        char id[ISTHMUS_ID_SIZE];
+        CHECK(!isthmus_model_read_id(id, known->file.data, known->file.size, NULL, NULL));
+        CHECK(!isthmus_model_find(&model, known->name, NULL, NULL));
+        CHECK(!strcmp(isthmus_model_id(model), id));
+        isthmus_model_close(model);
+    }
+}
+
 static void a_deep_picture_is_lossy_only_on_request(void) {
     IsthmusSource source = {.picture = test_picture(40, 30, 3, 1023)};
     for (; source.keep_depth <= 1; source.keep_depth++) {
@@ -268,6 +282,7 @@ int main(int count, char **words) {
     a_model_that_runs_out_of_memory_leaks_nothing();
     the_score_falls_as_the_error_grows();
     a_deep_picture_is_lossy_only_on_request();
+    every_model_is_found_by_its_name();
     a_caller_may_widen_the_picture_and_is_refused_one_that_does_not_fit();
     return 0;
 }

@@ -91,7 +91,8 @@ IsthmusStatus isthmus_model_read_id(char id[ISTHMUS_ID_SIZE], const void *data, 
 /* A tune's models are named TUNE-N; a longer name is a variant, which is never a default. */
 static int is_of_tune(const char *name, const char *tune) {
     const size_t length = strlen(tune);
-    return !strncmp(name, tune, length) && name[length] == '-' && !strchr(name + length + 1, '-');
+    if (strncmp(name, tune, length) || strchr(name, '-') != name + length) return 0;
+    return !strchr(name + length + 1, '-');
 }
 
 int isthmus_model_default(const char *tune, const IsthmusSettings *settings) {
