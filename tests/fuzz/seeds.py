@@ -73,7 +73,12 @@ def small_model():
     ]
     tensors["3.32.16"] = (tensors["3.32.16"] // 32).astype(np.int8)
     tensors["3.32.16/scales"] = np.full(16, 32, np.int16)
-    decoder |= {"levels": [fine, *[coarse] * 4], "post_filter": post_filter, "texture": texture, "skips": True}
+    decoder |= {
+        "levels": [fine, *[coarse] * 4],
+        "post_filter": post_filter,
+        "texture": texture,
+        "skips": True,
+    }
     tensors["encoder/description"] = description(analysis=[analysis] * 5, tune="psnr")
     return tensors | {"decoder": description(**decoder)}
 
