@@ -37,6 +37,12 @@ def photo(sample_photo):
     return Image.fromarray(sample_photo[40:168, 100:292])  # 192 by 128
 
 
+@pytest.fixture(scope="module")
+def patch(photo):
+    """Small, since the library is built without optimisation."""
+    return photo.crop((100, 80, 148, 112))
+
+
 @pytest.fixture
 def run(tmp_path):
     """Gives the finished process and the picture, if there is one."""
@@ -122,9 +128,9 @@ def codings(photo):
         "photo": isthmus.compress(clear),
         "grey": isthmus.compress(photo.convert("L").crop((0, 0, 61, 40))),
         "lossless": isthmus.compress(photo, lossless=True),
-        "graphics": isthmus.compress(clear.convert("LA"), lossless=True, coding="graphics"),
+        "graphics": isthmus.compress(clear.convert("LA").reduce(4), lossless=True, coding="graphics"),
         "palette": isthmus.compress(clear.quantize(20), lossless=True),
-        "reversible": isthmus.compress(saved(clear, "PNG", exif=turned(6)), reversible=True),
+        "reversible": isthmus.compress(saved(clear.reduce(4), "PNG", exif=turned(6)), reversible=True),
         "tiny": isthmus.compress(Image.new("RGB", (1, 1), "teal")),
     }
 
@@ -187,43 +193,43 @@ def test_deep_samples_reach_white(show, host, maximum):
 
 @every_host
 @pytest.mark.parametrize("kind", ["profile", "jpeg", "png", "grey", "chromaticity", "code-points"])
-def test_colour_is_as_described(show, host, photo, kind):
-    samples, profile = np.asarray(photo), WIDE
+def test_colour_is_as_described(show, host, patch, kind):
+    samples, profile = np.asarray(patch), WIDE
     if kind == "jpeg":
         data = isthmus.compress(
-            saved(photo, "JPEG", quality=98, subsampling=0, icc_profile=profile), lossless=True
+            saved(patch, "JPEG", quality=98, subsampling=0, icc_profile=profile), lossless=True
         )
     elif kind == "png":
-        data = isthmus.compress(saved(photo, "PNG", icc_profile=profile), reversible=True)
+        data = isthmus.compress(saved(patch, "PNG", icc_profile=profile), reversible=True)
     elif kind == "grey":
-        photo, profile = photo.convert("L"), icc.make_profile(1.0, None, grey=True)
-        data = exact(np.asarray(photo), icc_profile=profile)
+        patch, profile = patch.convert("L"), icc.make_profile(1.0, None, grey=True)
+        data = exact(np.asarray(patch), icc_profile=profile)
     elif kind == "chromaticity":
         profile = icc.make_profile(1 / 1.8, cicp.PRIMARIES[12], grey=False)
         data = exact(samples, gamma=1 / 1.8, chromaticity=cicp.PRIMARIES[12])
     else:
         data = exact(samples, **({"icc_profile": profile} if kind == "profile" else {"cicp": (9, 13, 0, 1)}))
-    tagged = photo.copy()
+    tagged = patch.copy()
     tagged.info["icc_profile"] = profile
     expected = in_srgb(tagged)
-    assert difference(photo, expected).mean() > 3
+    assert difference(patch, expected).mean() > 3
     if host == "thumbnailer":  # Nothing that shows a thumbnail looks for a profile.
-        assert difference(show(host, data, (96, 64)), expected.reduce(2)).mean() < 1.5
+        assert difference(show(host, data, (24, 16)), expected.reduce(2)).mean() < 1.5
     else:
         assert difference(in_srgb(show(host, data)), expected).mean() < 1
 
 
 @viewers
-def test_a_profile_is_handed_over_with_the_samples_unchanged(show, host, photo):
-    image = show(host, exact(np.asarray(photo), icc_profile=WIDE))
+def test_a_profile_is_handed_over_with_the_samples_unchanged(show, host, patch):
+    image = show(host, exact(np.asarray(patch), icc_profile=WIDE))
     assert image.info["icc_profile"] == WIDE
-    assert difference(image, photo).max() == 0
+    assert difference(image, patch).max() == 0
 
 
 @viewers
-def test_an_unusable_profile_is_passed_over(show, host, photo):
-    data = exact(np.asarray(photo.convert("L")), icc_profile=bytes(16) + b"GRAY" + bytes(200))
-    assert difference(show(host, data), photo.convert("L")).max() == 0
+def test_an_unusable_profile_is_passed_over(show, host, patch):
+    data = exact(np.asarray(patch.convert("L")), icc_profile=bytes(16) + b"GRAY" + bytes(200))
+    assert difference(show(host, data), patch.convert("L")).max() == 0
 
 
 @every_host
@@ -235,11 +241,11 @@ def test_hdr_is_tone_mapped_and_keeps_its_alpha(show, host, transfer):
     assert difference(show(host, data), isthmus.decompress(data)).max() <= 4
 
 
-def test_imagemagick_gets_the_metadata(show, photo):
+def test_imagemagick_gets_the_metadata(show, patch):
     exif = Image.Exif()
     exif[ExifTags.Base.Make] = "A camera"
     data = exact(
-        np.asarray(photo), exif=exif.tobytes()[6:], xmp=b"<x:xmpmeta/>", icc_profile=WIDE, dpi=(300, 300)
+        np.asarray(patch), exif=exif.tobytes()[6:], xmp=b"<x:xmpmeta/>", icc_profile=WIDE, dpi=(300, 300)
     )
     image = show("magick", data)
     image.load()
