@@ -41,6 +41,14 @@ void isth_write_varint(Writer *writer, uint64_t value);
 
 static inline Bytes written(const Writer *writer) { return (Bytes){writer->data, writer->size}; }
 
+/* A varint, and then that many bytes. */
+static inline void write_sized(Writer *writer, Bytes bytes) {
+    isth_write_varint(writer, bytes.size);
+    isth_write_bytes(writer, bytes);
+}
+
+static inline Bytes read_sized(Reader *reader) { return isth_read_bytes(reader, isth_read_varint(reader)); }
+
 /* Through the host. `name` is for the message. */
 int isth_inflate(const Context *context, Bytes stream, uint8_t *output, size_t size, const char *name);
 int isth_write_deflated(Writer *writer, Bytes input, int level, int runs_only);

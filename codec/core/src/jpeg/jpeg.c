@@ -71,13 +71,6 @@ static Bytes data_of(const Walk *walk) {
     return between(walk->file, walk->at, isth_next_marker(walk->file, walk->at));
 }
 
-static void write_sized(Writer *writer, Bytes bytes) {
-    isth_write_varint(writer, bytes.size);
-    isth_write_bytes(writer, bytes);
-}
-
-static Bytes read_sized(Reader *reader) { return isth_read_bytes(reader, isth_read_varint(reader)); }
-
 void isth_measure_jpeg(Bytes file, Header *header) {
     Walk walk = walk_from(file, 0);
     isth_next_scan(&walk);

@@ -12,13 +12,6 @@ typedef struct {
 
 void isth_close_models(Models *models);
 
-static inline void write_sized(Writer *writer, Bytes bytes) {
-    isth_write_varint(writer, bytes.size);
-    isth_write_bytes(writer, bytes);
-}
-
-static inline Bytes read_sized(Reader *reader) { return isth_read_bytes(reader, isth_read_varint(reader)); }
-
 /* Whether a piece may have a picture of this size. One that may not is kept as plain bytes. */
 int isth_is_within_limits(const Context *context, int width, int height);
 
