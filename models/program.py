@@ -1,7 +1,7 @@
 """The layer list that a model file carries, and the constants that give its numbers meaning.
 
 Training interprets a program in floating point and the C core in integers, so a wider or deeper
-model needs no new code in either (docs/picture-coding.md, section 3).
+model needs no new code in either (docs/photo-coding.md, section 3).
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""A slow decoder that follows docs/picture-coding.md line by line, and shares no code with the product."""
+"""A slow decoder that follows docs/photo-coding.md line by line, and shares no code with the product."""
 
 import bisect
 import itertools

@@ -1,4 +1,4 @@
-/* The integer arithmetic that every machine must agree on (docs/picture-coding.md, section 1).
+/* The integer arithmetic that every machine must agree on (docs/photo-coding.md, section 1).
  *
  * Sums that a damaged stream could overflow go through uint32_t, so they wrap and are never undefined. */
 #ifndef ISTHMUS_FIXED_POINT_H

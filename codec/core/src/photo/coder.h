@@ -1,4 +1,4 @@
-/* Entropy coding of the passes and the last low band (docs/picture-coding.md, sections 4 to 6).
+/* Entropy coding of the passes and the last low band (docs/photo-coding.md, sections 4 to 6).
  *
  * Encoding and decoding share each traversal, and differ only in where the symbols come from. */
 #ifndef ISTHMUS_CODER_H

@@ -1,4 +1,4 @@
-/* A model's colour space at one step (docs/picture-coding.md, sections 1 and 2). */
+/* A model's colour space at one step (docs/photo-coding.md, sections 1 and 2). */
 #include "photo/deep.h"
 
 enum { AXIS_BITS = 16 };

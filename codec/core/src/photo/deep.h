@@ -1,4 +1,4 @@
-/* Between the planes and pixels of more than 8 bits (docs/picture-coding.md, section 2).
+/* Between the planes and pixels of more than 8 bits (docs/photo-coding.md, section 2).
  *
  * The planes count in 8-bit pixel values at any depth, so one model serves them all. A deep pixel passes
  * through a "shade": an 8-bit value with 8 bits of fraction. */

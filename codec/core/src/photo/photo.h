@@ -1,4 +1,4 @@
-/* The learned lossy coding (docs/picture-coding.md), as the rest of the library sees it. */
+/* The learned lossy coding (docs/photo-coding.md), as the rest of the library sees it. */
 #ifndef ISTHMUS_PHOTO_H
 #define ISTHMUS_PHOTO_H
 

@@ -1,4 +1,4 @@
-/* Loads and checks a lossy model (docs/picture-coding.md, section 9). */
+/* Loads and checks a lossy model (docs/photo-coding.md, section 9). */
 #include "photo/photo_model.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-/* A level's samples, and the transforms that work on them (docs/picture-coding.md, section 2). */
+/* A level's samples, and the transforms that work on them (docs/photo-coding.md, section 2). */
 #ifndef ISTHMUS_PLANES_H
 #define ISTHMUS_PLANES_H
 

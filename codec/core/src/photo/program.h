@@ -1,4 +1,4 @@
-/* A list of layers from a model file, checked and scheduled (docs/picture-coding.md, sections 3 and 9).
+/* A list of layers from a model file, checked and scheduled (docs/photo-coding.md, sections 3 and 9).
  *
  * These checks are the only ones: the stages trust a program, and can run every one that passes. */
 #ifndef ISTHMUS_PROGRAM_H

@@ -1,4 +1,4 @@
-/* Least-squares slopes of one colour on another (docs/picture-coding.md, section 3).
+/* Least-squares slopes of one colour on another (docs/photo-coding.md, section 3).
  *
  * Across an edge all three colours move in proportion, at every scale. So the low band's proportions
  * predict the details' chroma from their luma: a product, which layers of ReLUs hardly learn. */

@@ -1,4 +1,4 @@
-/* Trellis-coded quantisation (docs/picture-coding.md, section 5).
+/* Trellis-coded quantisation (docs/photo-coding.md, section 5).
  *
  * Two quantisers share one grid: the even one has the points 0, 2, 4, ..., the odd one 0, 1, 3, ...
  * The parities of a row's earlier symbols choose between them, so a symbol costs the bits of a coarse
