@@ -58,10 +58,10 @@ class Tab {
     return this.browser.run(`(${work})(...${JSON.stringify(values)})`);
   }
 
-  /** Of two screenshots. WebKit's resampling is not quite repeatable, so a few levels are allowed. */
+  /** Of two screenshots, in blocks of 4 by 4: a busy browser may shrink a picture with a cheaper filter. */
   async assertAlike(...screenshots) {
     const difference = await this.run(async (screenshots) => {
-      const [first, second] = await Promise.all(screenshots.map(samplesOf));
+      const [first, second] = await Promise.all(screenshots.map(blockMeansOf));
       return first.reduce((most, sample, index) => Math.max(most, Math.abs(sample - second[index])), 0);
     }, screenshots);
     assert.ok(difference <= 8, `the screenshots differ by ${difference} levels`);

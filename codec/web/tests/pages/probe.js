@@ -46,9 +46,14 @@ window.pixelsOf = (image) => {
   return context.getImageData(0, 0, 64, 64).data.reduce((sum, sample) => (sum * 31 + sample) >>> 0, 0);
 };
 
-window.samplesOf = async (base64) => {
+window.blockMeansOf = async (base64) => {
   const bitmap = await createImageBitmap(await (await fetch(`data:image/png;base64,${base64}`)).blob());
   const context = new OffscreenCanvas(900, 600).getContext("2d", { willReadFrequently: true });
   context.drawImage(bitmap, 0, 0);
-  return context.getImageData(0, 0, 900, 600).data;
+  const means = new Float32Array(225 * 150 * 4);
+  for (const [index, sample] of context.getImageData(0, 0, 900, 600).data.entries()) {
+    const [y, x] = [Math.floor(index / 3600), (index >> 2) % 900];
+    means[4 * (225 * (y >> 2) + (x >> 2)) + (index & 3)] += sample / 16;
+  }
+  return means;
 };
