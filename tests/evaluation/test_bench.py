@@ -11,4 +11,7 @@ def test_bench_reports_every_codec_and_stage(tmp_path, capfd, make_picture, monk
     results = json.loads(capfd.readouterr().out)
     assert list(results["codecs"])[1:] == ["avif", "avif-speed9", "jxl", "webp"]
     assert all(stages["conv"] > 0 for stages in results["stages"].values())
-    assert cli.run(command) == 0 and "GMAC/s" in capfd.readouterr().out
+    monkeypatch.setattr("isthmus.evaluation.timing._SMALL_MEGAPIXELS", 0.01)
+    assert cli.run([*command, "--large", "0.02"]) == 0
+    said = capfd.readouterr().out
+    assert "GMAC/s" in said and "bytes a pixel" in said and "cold start" in said

@@ -4,7 +4,6 @@ import io
 import struct
 from dataclasses import replace
 
-import imagecodecs
 import numpy as np
 import pytest
 from PIL import Image
@@ -17,6 +16,8 @@ from isthmus.pictures.delivery import Rendition
 from isthmus.pictures.gain_map import parameters
 from isthmus.pictures.gain_map.parameters import ISO_NAME, Channel, Parameters
 from isthmus.system.notices import collect_notices
+
+imagecodecs = pytest.importorskip("imagecodecs")
 
 RDF = (
     '<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">{}'

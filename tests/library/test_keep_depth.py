@@ -2,7 +2,6 @@
 
 import io
 
-import imagecodecs
 import numpy as np
 import pytest
 from PIL import Image
@@ -13,6 +12,8 @@ from isthmus.format.score import ssimulacra2
 from isthmus.pictures import cicp, deep, intake
 from isthmus.pictures.delivery import Rendition
 from isthmus.system.notices import collect_notices
+
+imagecodecs = pytest.importorskip("imagecodecs")
 
 PQ, HLG = (9, 16, 0, 1), (9, 18, 0, 1)
 

@@ -8,7 +8,6 @@ import struct
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
-from xml.etree import ElementTree
 
 NAMESPACE = "http://ns.adobe.com/hdr-gain-map/1.0/"
 ISO_NAME = b"urn:iso:std:iso:ts:21496:-1\0"  # of a JPEG's segment
@@ -111,6 +110,8 @@ def from_xmp(packet: bytes) -> Parameters:
 
 def _properties(packet: bytes) -> dict[str, list[str]]:
     """Each may be an attribute, an element, or an element with a list."""
+    from xml.etree import ElementTree  # Few pictures need it.
+
     if b"<!DOCTYPE" in packet:  # XMP has none, and its entities could expand without bound.
         raise ValueError("the XMP is malformed")
     try:
