@@ -27,6 +27,5 @@ for name, (store, restore) in CODECS.items():
     middle = time.process_time()
     assert list(map(restore, stored)) == files
     saved = 1 - sum(map(len, stored)) / sum(map(len, files))
-    print(
-        f"{name}: {saved:.1%} saved; {middle - start:.2f} s to store, {time.process_time() - middle:.2f} s to restore"
-    )
+    storing, restoring = middle - start, time.process_time() - middle
+    print(f"{name}: {saved:.1%} saved; {storing:.2f} s to store, {restoring:.2f} s to restore")
