@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 import tensorflow as tf
 
-from isthmus.models.texture.features import Features
+from isthmus.models.texture.features import Features, directions
 
 # Beside the difference in local statistics, whose weight is 1.
-PLACEMENT_WEIGHT = 1.5  # of the features compared place by place, which keeps noise off lines and edges
-ERROR_WEIGHT = 0.5
+PLACEMENT_WEIGHT = 5.0  # of the features compared place by place, which keeps noise off lines and edges
+ERROR_WEIGHT = 1.2
 FINE_ERROR_SHARE = 0.4  # with less, the noise hides in frequencies that nobody sees
 EVENNESS_WEIGHT = 0.5
 
@@ -17,6 +17,7 @@ _SMOOTH, _SLOPE, _CURVE = np.array([[1, 2, 1], [-2, 0, 2], [-1, 2, -1]], np.floa
 # With one band for all fine detail a chequerboard would do, so each direction has its own.
 _UPRIGHT = [np.outer(a, b) for a in (_SMOOTH, _SLOPE, _CURVE) for b in (_SMOOTH, _SLOPE, _CURVE)][1:]
 _BANDS = np.stack([*_UPRIGHT, np.diag(_CURVE), np.fliplr(np.diag(_CURVE))], -1)[:, :, None]
+_DESCRIBED, _PLACED = ("conv1", "layer1.1", "layer2.1"), ("layer1.0.hidden", "layer1.1.hidden")
 _WINDOW = 8  # pixels; statistics are taken over two of these each way
 
 
@@ -37,12 +38,15 @@ def _statistics(feature: tf.Tensor, side: int) -> tf.Tensor:
 
 
 def _describe(features: Features, pixels: tf.Tensor) -> tuple[list[tf.Tensor], list[tf.Tensor]]:
-    """The statistics of fixed filters and of the network's layers; and those layers' directions."""
+    """The statistics of fixed filters and of the network's layers; and its early layers' directions."""
     edged = tf.pad(_luma(pixels), [[0, 0], [1, 1], [1, 1], [0, 0]], "SYMMETRIC")
     bands = tf.sqrt(tf.abs(tf.nn.conv2d(edged, _BANDS, 1, "VALID")) + 0.3)
-    learned = features(pixels)
+    layers = features(pixels)
+    learned = [layers[name] for name in _DESCRIBED]
     statistics = [_statistics(feature, pixels.shape[1]) for feature in (bands, *learned)]
-    return statistics, [tf.math.l2_normalize(tf.cast(x, tf.float32), -1, 1e-4) for x in learned[1:]]
+    # Enlarged, so that grain in the wrong place is not pooled away.
+    close = features(tf.image.resize(pixels, [2 * side for side in pixels.shape[1:3]]))
+    return statistics, [directions(close[name]) for name in _PLACED]
 
 
 def _distance(ours: list[tf.Tensor], theirs: list[tf.Tensor]) -> tf.Tensor:

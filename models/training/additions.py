@@ -55,7 +55,7 @@ def captions(crop: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.asarray(image)
 
 
-_SHARES = {cut_out: 0.06, lights: 0.08, captions: 0.09}
+_SHARES = {cut_out: 0.05, lights: 0.07, captions: 0.07}
 
 
 def sometimes_added_to(crop: np.ndarray, rng: np.random.Generator) -> np.ndarray:

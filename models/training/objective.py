@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -10,18 +11,36 @@ from ssimulacra2 import ssimulacra2 as metric
 
 from isthmus.models.ops.precision import full_matmul
 from isthmus.models.quantiser import bound
+from isthmus.models.texture.features import Features, directions
 
 SQUARED_ERROR_BITS = 27.0  # bits a pixel for one squared step of error in each of three colours
 STEP_EMPHASIS = 0.7  # small files have few bits, and would otherwise count for little
 FULLY_PERCEPTUAL_STEP = 7.0  # towards near-lossless, squared error takes over
 
-# The perceptual tune's mixture, each term scaled to about the size of the squared-error one.
-SQUARED_SHARE = 0.05
-SSIMULACRA_WEIGHT = 70.0
-CONTRAST_WEIGHT = 1.2e6
+
+class _Mixture(NamedTuple):
+    """The perceptual tune's weights, each term scaled to about the size of the squared-error one."""
+
+    squared: float
+    ssimulacra: float
+    contrast: float
+
+
+_ALONE, _BESIDE_FEATURES = _Mixture(0.05, 70.0, 1.2e6), _Mixture(0.02, 10.0, 0.8e6)
+
+FEATURE_WEIGHT = 32.0  # times the step: the less a file can keep, the more its look counts
+_LAYER_SHARES = {
+    "layer1.0.hidden": 1.5,
+    "layer1.1.hidden": 1.5,
+    "layer2.0.hidden": 0.4,
+    "layer2.1": 0.4,
+    "layer3.0": 0.4,
+}
+_FEATURE_SIDE = 176
+PATTERN_WEIGHT, _PATTERN_PERIOD = 600.0, 8
 
 # Of squared error's weight, for the colour that small things lose. It shows most against the dark.
-COLOUR_SHARE, COLOUR_SHARE_IN_THE_DARK, _DARK = 0.4, 4.0, 40
+COLOUR_SHARE, COLOUR_SHARE_OF_LIGHTS, _DARK = 0.3, 40.0, 30
 _UNSEEN_COLOUR = 0.12  # in steps: less than this is a sensor's noise, and not worth bits
 
 FLAT_BITS = 0.8  # bits a pixel for one step of error where the original is one flat colour
@@ -100,12 +119,12 @@ def perceptual_errors(original: tf.Tensor, decoded: tf.Tensor) -> tuple[tf.Tenso
 
 
 def colour_error(original: tf.Tensor, decoded: tf.Tensor, step: tf.Tensor) -> tf.Tensor:
-    """For each picture: the weighted square of large errors in fine chroma, which SSIMULACRA 2 ignores."""
-    batch, height, width, _ = original.shape
-    errors = full_matmul(_CHROMA, tf.reshape(decoded - original, (batch, -1, 3)), transpose_b=True)
-    errors = tf.reshape(errors, (batch, 2, height, width))
-    sizes = tf.sqrt(tf.reduce_sum(tf.square(errors - _blur(errors)), 1) / 3 + 1e-6)
-    shares = COLOUR_SHARE + COLOUR_SHARE_IN_THE_DARK * tf.exp(-_blur(tf.reduce_mean(original, -1)) / _DARK)
+    """For each picture: the weighted square of large errors in chroma, which small things lose first."""
+    errors = full_matmul(tf.reshape(decoded - original, (-1, 3)), _CHROMA.T)
+    sizes = tf.reshape(tf.sqrt(tf.reduce_sum(tf.square(errors), 1) / 3 + 1e-6), original.shape[:3])
+    brightness = tf.reduce_max(original, -1)
+    glint = tf.nn.relu(brightness - _blur(brightness)) / (brightness + _DARK)
+    shares = COLOUR_SHARE + COLOUR_SHARE_OF_LIGHTS * tf.square(glint)
     return tf.reduce_mean(
         shares * tf.square(tf.nn.relu(sizes - _UNSEEN_COLOUR * step[:, None, None])), (1, 2)
     )
@@ -125,14 +144,54 @@ def flat_error(original: tf.Tensor, decoded: tf.Tensor) -> tf.Tensor:
     return tf.reduce_mean(is_flat * tf.nn.avg_pool2d(error, _FLAT_SIDE, _FLAT_SIDE, "VALID"), (1, 2, 3))
 
 
-def loss(tune: str, pixels: tf.Tensor, decoded: tf.Tensor, bits: tf.Tensor, step: tf.Tensor) -> tf.Tensor:
+def pattern_error(original: tf.Tensor, decoded: tf.Tensor) -> tf.Tensor:
+    """For each picture: the square of the part of the error that repeats with the codec's cells.
+
+    To a network a faint grid passes for texture, and it costs no bits, so the codec would learn to draw one.
+    """
+    repeating = tf.reduce_mean(tf.nn.space_to_depth(decoded - original, _PATTERN_PERIOD), (1, 2))
+    return tf.reduce_mean(tf.square(repeating), 1)
+
+
+def _any_window(side: int) -> tf.Tensor:
+    """The indexes of a run of rows or columns that starts anywhere, goes either way, and wraps around."""
+    start, direction = tf.unstack(tf.random.uniform([2], 0, 2 * side, tf.int32))
+    return (start + (1 - direction % 2 * 2) * tf.range(min(side, _FEATURE_SIDE))) % side
+
+
+def feature_error(features: Features, original: tf.Tensor, decoded: tf.Tensor) -> tf.Tensor:
+    """For each picture: how differently a network that knows pictures sees the two, place by place."""
+    # Shifted and mirrored at random, or the codec would learn to please this network's own grid.
+    rows, columns = map(_any_window, original.shape[1:3])
+    ours, theirs = (
+        features(tf.gather(tf.gather(x, rows, axis=1), columns, axis=2)) for x in (decoded, original)
+    )
+    total = 0.0
+    for name, share in _LAYER_SHARES.items():
+        apart = tf.reduce_sum(tf.square(directions(ours[name]) - directions(theirs[name])), -1)
+        total += share * tf.reduce_mean(tf.sqrt(apart + 1e-3), (1, 2))
+    return total
+
+
+def loss(
+    tune: str,
+    pixels: tf.Tensor,
+    decoded: tf.Tensor,
+    bits: tf.Tensor,
+    step: tf.Tensor,
+    features: Features | None = None,
+) -> tf.Tensor:
     """The batch's mean. `bits` and `step` (in pixel units) have a value for each picture."""
     decoded = bound(decoded, 0.0, 255.0)  # as the decoder does, so overshooting white is free
     distortion = SQUARED_ERROR_BITS * tf.reduce_mean(tf.square(decoded - pixels), (1, 2, 3))
     if tune == "perceptual":
+        weights = _BESIDE_FEATURES if features else _ALONE
         ssimulacra, contrast = perceptual_errors(pixels, decoded)
-        mixture = SQUARED_SHARE * distortion + SSIMULACRA_WEIGHT * ssimulacra + CONTRAST_WEIGHT * contrast
+        mixture = weights.squared * distortion + weights.ssimulacra * ssimulacra + weights.contrast * contrast
         mixture += SQUARED_ERROR_BITS * colour_error(pixels, decoded, step)
+        if features:
+            mixture += FEATURE_WEIGHT * step * feature_error(features, pixels, decoded)
+            mixture += PATTERN_WEIGHT * pattern_error(pixels, decoded)
         distortion += tf.minimum(step / FULLY_PERCEPTUAL_STEP, 1) ** 2 * (mixture - distortion)
         distortion += FLAT_BITS * step * flat_error(pixels, decoded)
     rate = bits / (pixels.shape[1] * pixels.shape[2])

@@ -129,12 +129,12 @@ class Crops:
             if self._crops_until_swap <= 0:
                 self._load_next()
             self._crops_until_swap -= 1
-            # A flat crop teaches little, so it is mostly passed over; never always, or flat areas go wrong.
+            # A flat crop teaches little, so it is often passed over; never always, or flat areas go wrong.
             while True:
                 picture = self._pool[rng.choice(len(self._pool), p=self._chances)]
                 top, left = rng.integers(np.subtract(picture.shape[:2], side - 1))
                 crop = picture[top : top + side, left : left + side]
-                if rng.random() < 0.15 + np.abs(np.diff(crop[::8, :, 1].astype(np.int16))).mean() / 4:
+                if rng.random() < 0.5 + np.abs(np.diff(crop[::8, :, 1].astype(np.int16))).mean() / 4:
                     break
             crop = additions.sometimes_added_to(np.rot90(crop, int(rng.integers(4))), rng)
             yield crop[::-1] if rng.random() < 0.5 else crop

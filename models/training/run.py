@@ -45,16 +45,19 @@ def _step_codes(count: int, rng: np.random.Generator) -> np.ndarray:
 
 
 class Run(Loop):
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, pretrained: dict[str, np.ndarray] | None = None) -> None:
+        """With `pretrained`, a network's weights, the loss compares what that network sees too."""
         self.strategy = choose_strategy()
         self.has_gpu = bool(tf.config.list_logical_devices("GPU"))
         if not self.has_gpu:  # where it does nothing but make `full_matmul` take the slow way
             tf.config.experimental.enable_tensor_float_32_execution(False)
+        dtype = tf.bfloat16 if plan.bfloat16 else tf.float32
         self.trainer = Trainer(
             _start(plan),
             self.strategy,
             compiled=self.has_gpu if plan.xla is None else plan.xla,
             bfloat16=plan.bfloat16,
+            features=features.Features(pretrained, dtype) if pretrained else None,
         )
         resolver = self.strategy.cluster_resolver
         super().__init__(
@@ -113,7 +116,7 @@ def train(plan: Plan) -> None:
     pretrained = features.fetch()  # now, and not after hours of training
     finished = codec_checkpoint(plan.checkpoint_path)
     if plan.minutes != 0 and not finished.exists():
-        run = Run(dataclasses.replace(plan, output=finished))
+        run = Run(dataclasses.replace(plan, output=finished), pretrained)
         run.run()
         if not run.is_chief:
             return

@@ -14,6 +14,7 @@ from isthmus.errors import OptionError
 from isthmus.models import compact
 from isthmus.models.export import WEIGHT_LIMIT, FloatModel
 from isthmus.models.network import STEP_SIZES, Network
+from isthmus.models.texture.features import Features
 from isthmus.models.training import objective
 from isthmus.models.training.loop import rate_at
 from isthmus.models.training.soap import Layout, Soap
@@ -55,9 +56,10 @@ class Trainer:
         *,
         compiled: bool = False,
         bfloat16: bool = False,
+        features: Features | None = None,
     ) -> None:
         """`compiled` is for GPUs: XLA then takes a replica's whole step. On a CPU it is slower."""
-        self._start, self._strategy = start, strategy
+        self._start, self._strategy, self._features = start, strategy, features
         self._network = functools.partial(Network, start.program, in_graph=compiled, bfloat16=bfloat16)
         self._replica_step = (
             tf.function(self._on_replica, autograph=False, jit_compile=True) if compiled else self._on_replica
@@ -122,7 +124,9 @@ class Trainer:
             tape.watch(vector)
             weights = self._layout.split(vector)
             bits, decoded = self._network(weights, start.tune, steps)(pixels)
-            loss = objective.loss(start.tune, pixels, decoded, bits, tf.gather(STEP_SIZES, steps))
+            loss = objective.loss(
+                start.tune, pixels, decoded, bits, tf.gather(STEP_SIZES, steps), self._features
+            )
         return tf.concat([tape.gradient(loss, vector), [loss, progress]], 0)
 
     def _mean_over_replicas(
