@@ -1,4 +1,4 @@
-"""The first layers of ResNet-18, which stand in for the eye when textures are compared."""
+"""The first layers of ResNet-18, which stand in for the eye when pictures and textures are compared."""
 
 from __future__ import annotations
 

@@ -33,7 +33,9 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
     help="The model file to write.",
 )
 @click.option("--minutes", type=float, help=f"Train for this long. Default: {DEFAULT_MINUTES}.")
-@click.option("--texture-minutes", type=float, help="Then train the texture stage for this long.")
+@click.option(
+    "--texture-minutes", type=float, help="Train for texture too, and then its stage for this long."
+)
 @click.option("--steps", type=click.IntRange(1), help="Train for this many steps instead.")
 @click.option(
     "--tune", metavar="|".join(TRAINERS), help="What to optimise. Default: as --from, else perceptual."

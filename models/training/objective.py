@@ -26,7 +26,7 @@ class _Mixture(NamedTuple):
     contrast: float
 
 
-_ALONE, _BESIDE_FEATURES = _Mixture(0.05, 70.0, 1.2e6), _Mixture(0.02, 10.0, 0.8e6)
+_ALONE, _BESIDE_FEATURES = _Mixture(0.05, 70.0, 1.2e6), _Mixture(0.02, 12.0, 0.8e6)
 
 FEATURE_WEIGHT = 32.0  # times the step: the less a file can keep, the more its look counts
 _LAYER_SHARES = {
@@ -40,7 +40,7 @@ _FEATURE_SIDE = 176
 PATTERN_WEIGHT, _PATTERN_PERIOD = 600.0, 8
 
 # Of squared error's weight, for the colour that small things lose. It shows most against the dark.
-COLOUR_SHARE, COLOUR_SHARE_OF_LIGHTS, _DARK = 0.3, 40.0, 30
+COLOUR_SHARE, COLOUR_SHARE_OF_LIGHTS, _DARK = 0.3, 70.0, 30
 _UNSEEN_COLOUR = 0.12  # in steps: less than this is a sensor's noise, and not worth bits
 
 FLAT_BITS = 0.8  # bits a pixel for one step of error where the original is one flat colour

@@ -70,6 +70,7 @@ class Run(Loop):
 
         worker = (resolver.task_id, resolver.task_type == "chief") if resolver else ()
         self.rng = np.random.default_rng([plan.seed, self.position.steps, *worker])
+        tf.random.set_seed(plan.seed + self.position.steps)
         self.batches = self._batches()
 
     def _batches(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:

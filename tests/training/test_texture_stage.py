@@ -34,7 +34,7 @@ def test_without_the_network_the_error_names_it_before_any_training(folder, tmp_
     monkeypatch.setattr(hub, "HF_HUB_OFFLINE", True)
     monkeypatch.setattr(hub, "HF_HUB_CACHE", str(tmp_path / "empty"))
     assert run(["train", str(folder), "-o", str(tmp_path / "model"), "--texture-minutes", "1"]) == 1
-    assert "timm/resnet18.a1_in1k from Hugging Face" in capfd.readouterr().err
+    assert "timm/resnet18.tv_in1k from Hugging Face" in capfd.readouterr().err
     assert not list(tmp_path.glob("model*"))
 
 
