@@ -26,9 +26,9 @@ class _Mixture(NamedTuple):
     contrast: float
 
 
-_ALONE, _BESIDE_FEATURES = _Mixture(0.05, 70.0, 1.2e6), _Mixture(0.02, 12.0, 0.8e6)
+_ALONE, _BESIDE_FEATURES = _Mixture(0.05, 70.0, 1.2e6), _Mixture(0.02, 10.0, 0.9e6)
 
-FEATURE_WEIGHT = 32.0  # times the step: the less a file can keep, the more its look counts
+FEATURE_WEIGHT = 35.0  # times the step: the less a file can keep, the more its look counts
 _LAYER_SHARES = {
     "layer1.0.hidden": 1.5,
     "layer1.1.hidden": 1.5,
@@ -40,7 +40,8 @@ _FEATURE_SIDE = 176
 PATTERN_WEIGHT, _PATTERN_PERIOD = 600.0, 8
 
 # Of squared error's weight, for the colour that small things lose. It shows most against the dark.
-COLOUR_SHARE, COLOUR_SHARE_OF_LIGHTS, _DARK = 0.3, 70.0, 30
+COLOUR_SHARE, COLOUR_SHARE_OF_LIGHTS, _DARK = 0.3, 500.0, 30
+_ORDINARY_GLINT = 0.3  # edges and foliage stand out this much, and their colour would cost several percent
 _UNSEEN_COLOUR = 0.12  # in steps: less than this is a sensor's noise, and not worth bits
 
 FLAT_BITS = 0.8  # bits a pixel for one step of error where the original is one flat colour
@@ -123,7 +124,7 @@ def colour_error(original: tf.Tensor, decoded: tf.Tensor, step: tf.Tensor) -> tf
     errors = full_matmul(tf.reshape(decoded - original, (-1, 3)), _CHROMA.T)
     sizes = tf.reshape(tf.sqrt(tf.reduce_sum(tf.square(errors), 1) / 3 + 1e-6), original.shape[:3])
     brightness = tf.reduce_max(original, -1)
-    glint = tf.nn.relu(brightness - _blur(brightness)) / (brightness + _DARK)
+    glint = tf.nn.relu((brightness - _blur(brightness)) / (brightness + _DARK) - _ORDINARY_GLINT)
     shares = COLOUR_SHARE + COLOUR_SHARE_OF_LIGHTS * tf.square(glint)
     return tf.reduce_mean(
         shares * tf.square(tf.nn.relu(sizes - _UNSEEN_COLOUR * step[:, None, None])), (1, 2)

@@ -27,7 +27,7 @@ FRESH_RATE, FINE_TUNING_RATE = 3.5e-3, 1.5e-3
 TABLE_PICTURES = 96
 
 # Steps in pixel units against the share of crops below them: mostly where files are used, a little beyond.
-_STEP_SHARES = ((1.5, 0), (6, 0.07), (110, 0.95), (220, 1))
+_STEP_SHARES = ((1.5, 0), (6, 0.06), (14, 0.2), (110, 0.95), (220, 1))
 
 
 def _start(plan: Plan) -> export.FloatModel:
