@@ -26,9 +26,9 @@ class _Mixture(NamedTuple):
     contrast: float
 
 
-_ALONE, _BESIDE_FEATURES = _Mixture(0.05, 70.0, 1.2e6), _Mixture(0.02, 10.0, 0.9e6)
+_ALONE, _BESIDE_FEATURES = _Mixture(0.05, 70.0, 1.2e6), _Mixture(0.02, 10.0, 1.1e6)
 
-FEATURE_WEIGHT = 35.0  # times the step: the less a file can keep, the more its look counts
+FEATURE_WEIGHT = 45.0  # times the step: the less a file can keep, the more its look counts
 _LAYER_SHARES = {
     "layer1.0.hidden": 1.5,
     "layer1.1.hidden": 1.5,
