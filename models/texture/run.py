@@ -11,7 +11,7 @@ from isthmus.format.models import Model
 from isthmus.models.model_file import WEIGHT_LIMIT
 from isthmus.models.texture import examples, network, objective
 from isthmus.models.texture.features import Features
-from isthmus.models.texture.stage import stage_of, untrained, with_stage
+from isthmus.models.texture.stage import stage_of, untrained, with_sharpening, with_stage
 from isthmus.models.training import pictures
 from isthmus.models.training.loop import Loop, rate_at
 from isthmus.models.training.plan import Plan
@@ -20,13 +20,16 @@ from isthmus.system.terminal import say
 
 BATCH = 4
 FRESH_RATE, FINE_TUNING_RATE = 4e-3, 2e-3
+# The loss asks for all of the lost contrast back. Half of it looks as good, and adds much less error.
+SHARPENING_KEPT = 0.5
 
 
 class TextureRun(Loop):
     def __init__(self, plan: Plan, codec: Model, pretrained: dict[str, np.ndarray]) -> None:
         """`pretrained` is what `features.fetch` gives."""
         inherited = stage_of(codec)
-        self._codec, self._start = codec, inherited or untrained(plan.seed)
+        self._codec = codec
+        self._start = with_sharpening(inherited, 1 / SHARPENING_KEPT) if inherited else untrained(plan.seed)
         self._rate = FINE_TUNING_RATE if inherited else FRESH_RATE
         self._layout = Layout(self._start.weights)
         self._vector = tf.Variable(self._layout.flatten(self._start.weights))
@@ -67,7 +70,8 @@ class TextureRun(Loop):
 
     def model(self, is_final: bool) -> Model:
         weights = {name: weight.numpy() for name, weight in self._layout.split(self._vector).items()}
-        return with_stage(self._codec, dataclasses.replace(self._start, weights=weights))
+        trained = dataclasses.replace(self._start, weights=weights)
+        return with_stage(self._codec, with_sharpening(trained, SHARPENING_KEPT))
 
     def figures(self, model: Model) -> str:
         return pictures.rates_and_errors(model, self._held_out)

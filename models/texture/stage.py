@@ -45,6 +45,12 @@ def untrained(seed: int) -> Stage:
     return Stage(build.finish("draw", change), weights)
 
 
+def with_sharpening(stage: Stage, share: float) -> Stage:
+    """The stage with this multiple of what it adds of the picture's own detail, and the same noise."""
+    name = f"{PREFIX}/change/1"
+    return Stage(stage.layers, stage.weights | {name: share * stage.weights[name]})
+
+
 def stage_of(model: Model) -> Stage | None:
     tensors = tensors_of(model)
     layers = export.layers_from(json.loads(tensors["decoder"].tobytes()).get("texture", []))

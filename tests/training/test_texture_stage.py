@@ -50,5 +50,5 @@ def test_texture_alone_can_be_added_to_a_model(tmp_path, tiled_photo):
     assert run(["train", str(tmp_path), "-o", str(output), *arguments]) == 0
     model, parent = isthmus.load_model(output), tensors_of(isthmus.load_model("perceptual-2"))
     learned, start = stage.stage_of(model).weights, stage.untrained(0).weights
-    assert np.abs(learned["texture/change/1"] - start["texture/change/1"]).max() > 0.005
+    assert np.abs(learned["texture/change/0"] - start["texture/change/0"]).max() > 0.005
     assert all(np.array_equal(x, parent[name]) for name, x in tensors_of(model).items() if "fine/" in name)
