@@ -23,8 +23,8 @@ WEIGHT_LIMIT = 32767 / 2**spec.WEIGHT_BITS  # training holds every kernel within
 LEAN_VERSION = 3  # of a model file that skips blocks, is compact or has a texture stage
 _PRIOR = "training/prior"
 
-# The step in pixel units at these qualities. On photographs the perceptual tune then scores about its
-# quality in SSIMULACRA 2 from 30 to 90, and the psnr tune makes files of the same size.
+# The step in pixel units at these qualities. On photographs a perceptual or textured model then scores about
+# its quality in SSIMULACRA 2 from 30 to 90, and the psnr tune's files are the size of the perceptual one's.
 _QUALITIES = (0, 10, 30, 50, 60, 70, 75, 80, 85, 90, 95, 100)
 _STEPS = {
     "perceptual": (195, 156, 103, 63, 46.5, 31.7, 25, 18.8, 13.1, 7.9, 4.2, 1.2),

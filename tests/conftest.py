@@ -33,4 +33,4 @@ def kernels(request, monkeypatch):
 @pytest.fixture(scope="session")
 def lean():
     """A model that skips blocks, has compact weights and draws texture."""
-    return isthmus.load_model(Path(__file__).parents[1] / "models/unfinished/perceptual-3.safetensors")
+    return isthmus.load_model("perceptual-3")

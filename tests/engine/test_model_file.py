@@ -17,14 +17,23 @@ def build(tensors):
 
 @pytest.mark.parametrize(
     ("name", "budget"),
-    [("perceptual-1", 14_000), ("psnr-1", 14_000), ("perceptual-2", 5_000), ("perceptual-2-large", 19_000)],
+    [
+        ("perceptual-1", 14_000),
+        ("psnr-1", 14_000),
+        ("perceptual-2", 5_000),
+        ("perceptual-2-large", 19_000),
+        ("perceptual-3", 6_000),
+    ],
 )
 def test_shipped_models_keep_to_their_budgets_and_take_the_quick_kernels(name, budget):
     model = isthmus.load_model(name)
     assert len(model.data) < 2_000_000 and _core.multiply_adds(model.handle, False, False) <= budget
     assert models.shipped_name(model.id) == model.name and model.name.startswith(model.tune)
+    tensors = tensors_of(model)
     wide = [
-        tensor for tensor in tensors_of(model).values() if tensor.shape[:2] == (3, 3) and tensor.ndim == 4
+        tensor * tensors.get(f"{key}/scales", 1)
+        for key, tensor in tensors.items()
+        if tensor.shape[:2] == (3, 3) and tensor.ndim == 4
     ]
     assert wide and not any((kernel.sum(axis=1) % 2).any() for kernel in wide)
 

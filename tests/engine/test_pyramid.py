@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 import isthmus
 from isthmus import _core
 from isthmus.format.encoding import Encoder
-from isthmus.format.models import TUNES, Model
+from isthmus.format.models import Model
 from isthmus.format.settings import settings_for
 from isthmus.models.model_file import serialise
 from isthmus.models.program import COUNTED_SYMBOLS, MAX_STEP, SCALE_CLASSES, TABLES
@@ -118,9 +118,12 @@ def test_quality_100_is_near_lossless(model, sample_photo):
     assert psnr(sample_photo, round_trip(sample_photo, quality=100, model=model)) >= 48
 
 
-def test_both_tunes_give_about_the_same_size(sample_photo):
+def test_both_tunes_give_about_the_same_size_without_texture(sample_photo):
     for quality in (30, 60, 90):
-        first, second = (len(isthmus.compress(sample_photo, quality=quality, tune=tune)) for tune in TUNES)
+        first, second = (
+            len(isthmus.compress(sample_photo, quality=quality, model=name))
+            for name in ("perceptual-2", "psnr-1")
+        )
         assert 1 / 1.6 < first / second < 1.6  # they are matched on average, not picture by picture
 
 

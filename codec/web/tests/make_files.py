@@ -1,7 +1,6 @@
 """Writes what the package's tests need from Python into a folder."""
 
 import io
-import shutil
 import sys
 from pathlib import Path
 
@@ -25,12 +24,8 @@ def keep(name, source, **options):
 
 
 keep("photo", photo)
-lean = shutil.copy(
-    Path(__file__).parents[3] / "models/unfinished/perceptual-3.safetensors", folder / "lean.safetensors"
-)
-keep("grainy", photo, model=lean)
 for name, texture in (("textured", True), ("smooth", False)):
-    image = isthmus.decompress(folder / "grainy.isth", model=lean, texture=texture)
+    image = isthmus.decompress(folder / "photo.isth", texture=texture)
     (folder / f"{name}.rgba").write_bytes(image.convert("RGBA").tobytes())
 keep("small", photo[::3, ::3])
 keep("exact", photo[:40, :50], lossless=True, coding="photo")

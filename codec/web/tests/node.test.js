@@ -100,7 +100,7 @@ test("a picture has Python's pixels, with its texture and without", async () => 
     [true, "textured.rgba"],
     [false, "smooth.rgba"],
   ]) {
-    const { data } = await decode(read("grainy.isth"), { texture, model: read("lean.safetensors") });
+    const { data } = await decode(read("photo.isth"), { texture });
     assert.ok(read(name).equals(Buffer.from(data)), name);
   }
 });
