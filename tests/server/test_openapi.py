@@ -58,7 +58,10 @@ def test_schemathesis_finds_no_500_and_no_undescribed_reply(api, picture):
             # Random bytes stop at 415, so half the cases take their options on to the codec.
             if with_real_file and case.path in real_files:
                 case.body, case.media_type = real_files[case.path], "application/octet-stream"
-            reached.add((case.path, case.call_and_validate(checks=CHECKS).status_code))
+            # Few random options are valid together, so each case is also sent with none.
+            for query in case.query, {}:
+                case.query = query
+                reached.add((case.path, case.call_and_validate(checks=CHECKS).status_code))
 
         check()
     assert reached >= {(path, status) for path in real_files for status in (200, 415)} | {
