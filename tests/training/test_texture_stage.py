@@ -14,6 +14,7 @@ from isthmus.cli import run  # noqa: E402
 from isthmus.format.encoding import Encoder  # noqa: E402
 from isthmus.models.model_file import tensors_of  # noqa: E402
 from isthmus.models.texture import examples, features, network, stage  # noqa: E402
+from isthmus.models.texture.run import SHARPENING_KEPT  # noqa: E402
 
 
 def test_the_float_stage_draws_what_the_integer_one_does(lean, sample_photo):
@@ -48,7 +49,12 @@ def test_texture_alone_can_be_added_to_a_model(tmp_path, tiled_photo):
     output = tmp_path / "model"
     arguments = ["--from", "perceptual-2", "--minutes", "0", "--texture-minutes", "0.03"]
     assert run(["train", str(tmp_path), "-o", str(output), *arguments]) == 0
-    model, parent = isthmus.load_model(output), tensors_of(isthmus.load_model("perceptual-2"))
-    learned, start = stage.stage_of(model).weights, stage.untrained(0).weights
-    assert np.abs(learned["texture/change/0"] - start["texture/change/0"]).max() > 0.005
+    model, codec = isthmus.load_model(output), isthmus.load_model("perceptual-2")
+    unlearned = stage.with_stage(codec, stage.with_sharpening(stage.untrained(0), SHARPENING_KEPT))
+    learned, start = (stage.stage_of(each).weights for each in (model, unlearned))
+    assert not np.array_equal(learned["texture/change/0"], start["texture/change/0"])
+    assert np.trace(learned["texture/change/1"][0, 0]) == pytest.approx(
+        np.trace(start["texture/change/1"][0, 0]), rel=0.4
+    )
+    parent = tensors_of(codec)
     assert all(np.array_equal(x, parent[name]) for name, x in tensors_of(model).items() if "fine/" in name)

@@ -172,7 +172,7 @@ def test_a_thumbnail_looks_like_the_picture(show, host, codings, coding):
 
 @shrinkers
 def test_a_thumbnail_needs_only_the_coarse_levels(run, show, host, photo):
-    data = isthmus.compress(photo, quality=90)
+    data = isthmus.compress(photo, quality=90, texture=False)  # so that the finest level ends the file
     start = isthmus.info(data).prefix_sizes[2]
     spoilt = data[:start] + b"\xff" * (len(data) - start - 4)
     spoilt += zlib.crc32(spoilt).to_bytes(4, "big")
